@@ -1,0 +1,17 @@
+"""Public ids."""
+
+import hashlib
+import secrets
+
+
+def new_id(prefix: str) -> str:
+    return f"{prefix}_{secrets.token_hex(16)}"
+
+
+def new_rule_id() -> str:
+    return f"b-{secrets.token_hex(4)}"
+
+
+def digest(*parts: str) -> str:
+    """A fixed-length stand-in for the parts, for use in keys and unique constraints."""
+    return hashlib.sha256("\0".join(parts).encode()).hexdigest()[:32]
