@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from learning.builtin.template import BLANK, Template, generalise, parse, varying
+from learning.builtin.template import Template, TemplateIndex, generalise, parse, varying
 from learning.contract import Run
 from myelinate.core.complaints import complaints
 from myelinate.core.transient import is_outage
@@ -46,27 +46,29 @@ def findings_in(runs: Sequence[Run]) -> list[Finding]:
         Finding(_template(variant), verified=_run_ids(variant))
         for group in _by_shape(_with_bare_values_blanked(shapes))
         for variant in _variants(group)
+        if variant[0].template.wording
     ]
-    recurring = [finding for finding in findings if len(finding.verified) >= 2]
+    index = TemplateIndex[Finding]()
+    if corrections := list(_corrections(runs)):
+        for finding in findings:
+            index.add(finding.template, finding)
     # Shortest first: a longer wording supports a shorter one, but its extra words have no support.
-    for new in sorted(_corrections(runs), key=lambda finding: len(finding.template.words)):
-        same = next((old for old in recurring if says(old.template, new.template)), None)
-        if same:
+    for new in sorted(corrections, key=lambda finding: len(finding.template.words)):
+        if same := next(index.stating(new.template), None):
             same.corrected |= new.corrected
         else:
-            recurring.append(new)
+            index.add(new.template, new)
             findings.append(new)
     return findings
-
-
-def says(known: Template, seen: Template) -> bool:
-    return known.fits(seen) or known.is_restated_by(seen)
 
 
 def _verifier_sightings(run: Run) -> Iterator[Sighting]:
     messages = complaints(run.verifier_details) + complaints(run.error)
     variants: Counter[tuple[str, ...]] = Counter()
     for message in _spread(messages):
+        # A bare assertion says that a test failed, not what to do about it.
+        if message.startswith(("assert ", "assertion ")):
+            continue
         template = parse(message)
         if template.shape in variants or len(variants) < MAX_SHAPES_PER_RUN:
             variants[template.shape] += 1
@@ -77,7 +79,7 @@ def _verifier_sightings(run: Run) -> Iterator[Sighting]:
 def _spread(messages: list[str]) -> list[str]:
     """Limits `messages` so that a flood of one lint code does not crowd out the others."""
     seen: Counter[str] = Counter()
-    turns = []
+    turns: list[tuple[int, int, str]] = []
     for message in messages:
         seen[message[:6]] += 1
         turns.append((seen[message[:6]], len(turns), message))
@@ -135,6 +137,10 @@ def _variants(group: list[Sighting]) -> list[list[Sighting]]:
         if any(letter.isalpha() for letter in group[0].template.tokens[position].text)
         and _mostly_recur(group, position)
     ]
+    return _by_values(group, positions)
+
+
+def _by_values(group: list[Sighting], positions: list[int]) -> list[list[Sighting]]:
     variants = defaultdict(list)
     for sighting in group:
         variants[tuple(sighting.template.tokens[at].text for at in positions)].append(sighting)
@@ -165,18 +171,13 @@ def _corrections(runs: Sequence[Run]) -> Iterator[Finding]:
             for position in varying([template for _, template in group])
             if not _is_incidental(group, position)
         ]
-        variants = defaultdict(list)
-        for sighting in group:
-            variants[tuple(sighting.template.tokens[at].text for at in positions)].append(sighting)
-        yield from (
-            Finding(_template(each), corrected=_run_ids(each)) for each in variants.values()
-        )
+        for variant in _by_values(group, positions):
+            yield Finding(_template(variant), corrected=_run_ids(variant))
 
 
 def _is_incidental(group: list[Sighting], position: int) -> bool:
-    wording = " ".join(word for word in group[0].template.shape if word != BLANK)
     is_line = position > 0 and group[0].template.shape[position - 1] in ("line", ":")
-    return len(terms(wording)) >= 3 and all(
+    return len(group[0].template.wording) >= 3 and all(
         is_line or "/" in each.template.tokens[position].text or _is_from_task(each, position)
         for each in group
     )

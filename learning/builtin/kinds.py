@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
 from learning.builtin.findings import Finding
-from learning.builtin.topics import LEAD_CHARS, Topic, key_words, skill_description, skill_name
+from learning.builtin.topics import Topic, key_words, skill_description, skill_name
 from learning.builtin.topics import weight as word_weight
 from learning.contract import Library
 from myelinate.core.search import Query
@@ -69,26 +69,33 @@ class Shelf:
         self._reserved = {skill.name for skill in library.read_only}
         self._ranker = SkillRanker()
         self._queries: dict[str, Query] = {}
+        self._names: dict[str, set[str]] = {}
         self._heads: dict[str, set[str]] = {}
         self.descriptions: dict[str, str] = {}
         for skill in (*library.skills, *library.waiting):
             if skill.name not in self._reserved and skill.name not in self.descriptions:
                 self._put(skill)
 
-    def recalled_for(self, run_id: str) -> list[str]:
+    def covering(self, run_id: str, topic: Topic) -> list[str]:
+        """The skills that the run's task recalls, or whose whole name it holds.
+
+        A long task can miss the skill that is named after it, and a second skill of nearly the
+        same name would not help.
+        """
         if run_id not in self._queries:
-            self._queries[run_id] = Query(self._tasks[run_id][: 5 * LEAD_CHARS])
+            self._queries[run_id] = Query(self._tasks[run_id])
         served, _ = self._ranker.rank(self._queries[run_id], serve=3, index=0, min_score=MIN_SCORE)
-        return [hit.key for hit in served]
+        named = [name for name, words in self._names.items() if words and words <= topic.keys()]
+        return list(dict.fromkeys([*(hit.key for hit in served), *named]))
 
     def skill_for(self, topics: Mapping[str, Topic]) -> str:
         """The skill that covers these runs' kind of task, named now if there is none."""
         words = key_words(list(topics.values()))
         leading = set(list(words)[:3])
-        votes = Counter(name for run_id in topics for name in self.recalled_for(run_id))
+        votes = Counter(name for run_id in topics for name in self.covering(run_id, topics[run_id]))
         for name, count in votes.most_common():
             shared = leading & self._heads[name]
-            is_named_so = leading >= set(terms(name))
+            is_named_so = bool(self._names[name]) and leading >= self._names[name]
             if 2 * count >= len(topics) and (2 * len(shared) > len(leading) or is_named_so):
                 return name
         base = skill_name(words)
@@ -101,5 +108,6 @@ class Shelf:
     def _put(self, skill: Document) -> None:
         body = "\n".join(f"{rule.content} {' '.join(rule.keywords)}" for rule in skill.rules)
         self._ranker.put(skill.name, name=skill.name, description=skill.description, body=body)
+        self._names[skill.name] = set(terms(skill.name))
         self._heads[skill.name] = set(terms(f"{skill.name} {skill.description}"))
         self.descriptions[skill.name] = skill.description

@@ -1,48 +1,37 @@
 """Turns findings into lessons for skills, and tags the rules that runs were served."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
-from learning.builtin.findings import MAX_CORRECTION_CHARS, Finding, findings_in, says
+from learning.builtin.findings import MAX_CORRECTION_CHARS, Finding, findings_in
 from learning.builtin.kinds import Shelf, kinds_of
-from learning.builtin.template import Template, parse
+from learning.builtin.template import TemplateIndex, parse
 from learning.builtin.topics import key_words, topic_of
 from learning.contract import Lesson, Library, Reflection, Run, Tag
 from skills.document import Document, Rule
 
-# Search drops nearly all of these words, so they do not attract unrelated tasks.
-PREFIX = "Do not let this happen again: "
+# Few tasks use these words, so they do not get a skill recalled for unrelated ones.
+PREFIX = "Avoid this verdict from the checker: "
 # What is left out comes back in the next window.
 MAX_NEW_FINDINGS = 100
-
-
-@dataclass(frozen=True)
-class Known:
-    skill: str
-    rule: Rule
 
 
 class RuleFinder:
     """Finds the rules that already state a finding."""
 
     def __init__(self, skills: Iterable[Document]) -> None:
-        self._by_word: dict[str, list[tuple[Template, Known]]] = defaultdict(list)
+        self._index = TemplateIndex[tuple[str, Rule]]()
         for skill in skills:
             for rule in skill.rules:
                 for text in dict.fromkeys((rule.issue, rule.content.removeprefix(PREFIX))):
                     if text and len(text) <= MAX_CORRECTION_CHARS:
-                        template = parse(text)
-                        word = max(template.shape or [""], key=len)
-                        self._by_word[word].append((template, Known(skill.name, rule)))
+                        self._index.add(parse(text), (skill.name, rule))
 
     def stating(self, finding: Finding) -> dict[str, Rule]:
         """The first such rule of each skill."""
         rules: dict[str, Rule] = {}
-        for word in dict.fromkeys(finding.template.shape):
-            for template, known in self._by_word.get(word, ()):
-                if says(template, finding.template):
-                    rules.setdefault(known.skill, known.rule)
+        for skill, rule in self._index.stating(finding.template):
+            rules.setdefault(skill, rule)
         return rules
 
 
@@ -100,13 +89,13 @@ def _drafts(
     findings = [finding for finding in findings if stated[finding]] + unknown[:MAX_NEW_FINDINGS]
     involved = set().union(*(finding.run_ids for finding in findings))
     topics = {run.id: topic_of(run.task) for run in runs if run.id in involved}
-    recalled = {run_id: set(shelf.recalled_for(run_id)) for run_id in topics}
+    covered = {run_id: set(shelf.covering(run_id, topic)) for run_id, topic in topics.items()}
     kinds = list(kinds_of(topics, findings))
     drafts: dict[tuple[str, str], Draft] = {}
     for finding in findings:
         rules = stated[finding]
-        # A rule that exists is enough for the runs that recall its skill.
-        unserved = {run_id for run_id in finding.run_ids if not recalled[run_id] & rules.keys()}
+        # A rule that exists is enough for the runs that its skill covers.
+        unserved = {run_id for run_id in finding.run_ids if not covered[run_id] & rules.keys()}
         groups = [kind for kind in kinds if len(unserved.intersection(kind)) >= 2]
         groups = [kind for kind in groups if finding.is_evident_in(unserved.intersection(kind))]
         if not groups and not rules:

@@ -1,21 +1,26 @@
 """A message as fixed wording and values, so that it is known again when the values differ."""
 
 import re
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Generic, TypeVar
 
 from myelinate.core.words import terms
 
 BLANK = "…"
+T = TypeVar("T")
 
 _CJK = "\u2e80-\ud7af"
 _TOKEN = re.compile(
     rf"""
-      (?P<quoted> `[^`]{{0,200}}` | "[^"]{{0,200}}" | (?<![^\W{_CJK}])'[^']{{0,200}}'(?![^\W{_CJK}])
+      (?P<quoted> `[^`]{{0,200}}` | "[^"]{{0,200}}"
+        | (?<![^\W{_CJK}])'[^']{{0,200}}'(?![^\W{_CJK}])
         | [“‘«「][^”’»」]{{0,200}}[”’»」] | \{{[^{{}}]{{0,200}}\}} )
     | [{_CJK}]+
-    | (?P<word> (?:[/\#$]|\.{{1,2}}/)?[^\W{_CJK}]+(?:(?:[./\\@'’-]|::|://|[:,](?=\d))[^\W{_CJK}]+)* )
+    | (?P<word> (?:[/\#$]|\.{{1,2}}/)? [^\W{_CJK}]+
+        (?:(?:[./\\@'’-]|::|://|[:,](?=\d))[^\W{_CJK}]+)* )
     | \S
     """,
     re.VERBOSE,
@@ -61,6 +66,11 @@ class Template:
         return tuple(terms(self.text))
 
     @cached_property
+    def wording(self) -> list[str]:
+        """The terms outside the values."""
+        return terms(" ".join(token.text for token in self.tokens if not token.is_value))
+
+    @cached_property
     def _body(self) -> tuple[Token, ...]:
         has_stop = bool(self.tokens) and self.tokens[-1].text in ".!"
         return self.tokens[:-1] if has_stop else self.tokens
@@ -96,6 +106,23 @@ class Template:
         return Template((*before, token.blanked(), *after), self.is_coded)
 
 
+class TemplateIndex(Generic[T]):
+    """Finds the templates that state a message, without trying each of them."""
+
+    def __init__(self) -> None:
+        self._by_word: dict[str, list[tuple[Template, T]]] = defaultdict(list)
+
+    def add(self, template: Template, item: T) -> None:
+        rarest = min(template.wording or [""], key=lambda word: len(self._by_word[word]))
+        self._by_word[rarest].append((template, item))
+
+    def stating(self, seen: Template) -> Iterator[T]:
+        for word in dict.fromkeys((*seen.words, "")):
+            for known, item in self._by_word.get(word, ()):
+                if known.fits(seen) or known.is_restated_by(seen):
+                    yield item
+
+
 def parse(message: str) -> Template:
     code = _CODE.search(message)
     tokens: list[Token] = []
@@ -103,7 +130,7 @@ def parse(message: str) -> Template:
     for match in _TOKEN.finditer(message):
         text, gap, end = match[0], " " * (match.start() > end and bool(tokens)), match.end()
         word = match["word"] and not (code and code.start() <= match.start() < code.end())
-        is_name = bool(word and text[0].isupper() and tokens and tokens[-1].text[-1].isalpha())
+        is_name = bool(word and tokens) and _is_name(text, previous=tokens[-1].text)
         if is_name and after_name:
             first = tokens.pop()
             text, gap = first.text + gap + text, first.gap
@@ -113,6 +140,11 @@ def parse(message: str) -> Template:
         tokens.append(Token(text, bool(is_value), gap))
         after_name = is_name
     return Template(tuple(tokens), bool(code and not code[0].endswith(":")))
+
+
+def _is_name(word: str, previous: str) -> bool:
+    is_shouting = word.isupper() and previous.isupper()
+    return word[0].isupper() and previous[-1].isalpha() and not is_shouting
 
 
 def generalise(templates: Sequence[Template]) -> Template:

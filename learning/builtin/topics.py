@@ -21,7 +21,7 @@ _CHATTER = frozenset(
     need want like love help look looking hope hoping try trying able assist assistance kindly
     get got give go going put together take use using know think wonder possible quick quickly
     short small little bit couple one two three new next last recent recently today tomorrow
-    morning afternoon good thing stuff way time um uh task bitte
+    morning afternoon good thing stuff way time upcoming current um uh task bitte
     """)
 )
 # These fit any kind of task, so they name one only when nothing else does.
@@ -41,7 +41,7 @@ _PUBLIC_NAMES = frozenset(
 )
 _ARTICLES = frozenset({"a", "an", "ein", "eine", "einen", "die", "das", "den", "diese", "diesen"})
 _DETAIL = regex.compile(
-    r"(?i)for|about|of|in|on|from|that|which|with|to|so|because|für|über|para|sobre|pour|для|[:,]"
+    r"(?i)for|about|of|in|on|from|that|which|with|so|because|für|über|para|sobre|pour|для|[:,]"
 )
 _LITERAL = regex.compile(
     r"""`[^`]*`|"[^"]*"|(?<!\w)'[^']*'|[“«「][^”»」]*[”»」]|\[[A-Z][\w ]*\]"""
@@ -51,7 +51,8 @@ _LITERAL = regex.compile(
     r"|\b\p{Lu}\w+(?=['’]s\b|,| (?:here|wants|needs|asks|asked|says|said|has|is)\b)"
     r"|\p{Han}{1,4}(?:さん|様|先生|女士)"
 )
-_UNSPACED = r"\p{Han}\p{Katakana}\p{Hiragana}ー\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
+# The line-breaking classes of the scripts that are written without spaces.
+_UNSPACED = r"\p{lb=ID}\p{lb=CJ}\p{lb=SA}"
 _PIECE = regex.compile(
     rf"(?P<unspaced>[{_UNSPACED}]+)|(?:(?![{_UNSPACED}])[\p{{L}}\p{{M}}])+|[.!?:,\n]"
 )
@@ -80,6 +81,8 @@ def topic_of(task: str) -> Topic:
         if piece["unspaced"]:
             for term in sorted((t for t in found if len(t) > 1 and t in content), key=text.find):
                 topic.setdefault(term, Word(term, len(topic), term not in _VERBS))
+        elif text in ".!?":
+            room = HEAD_WORDS
         elif _DETAIL.fullmatch(text):
             room = room if room == HEAD_WORDS else 0
         elif found and (term := found[-1]) in content and not _is_name(text, term, previous):
@@ -143,7 +146,7 @@ def skill_description(words: Topic) -> str:
     for word in sorted(words.values(), key=lambda word: word.position):
         if word.position != last + 1:
             phrases.append(word.spelling)
-        elif _PIECE.match(word.spelling)["unspaced"] and phrases[-1][-1] == word.spelling[0]:
+        elif regex.match(f"[{_UNSPACED}]", word.spelling) and phrases[-1][-1] == word.spelling[0]:
             phrases[-1] += word.spelling[1:]
         else:
             phrases[-1] += f" {word.spelling}"

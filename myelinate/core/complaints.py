@@ -37,6 +37,7 @@ _NOISE = re.compile(
     # Source excerpts, diffs and stack frames
       \d*\ *\| | --> | =\ (?:note|help) | [\^~]+(?:\ |$) | [>+$@\#] | //
     | at\ \S+(?:\ \(|:\d) | File\ " | Traceback | in\ \S+$ | goroutine\ \d | During\ handling
+    | (?-i:raise|throw|return)\ .*[("] | self\.assert | expect\(
     | The\ above\ exception | (?:note|help|hint|info|debug|input):  | [⧗ⓘ✓✔√] | \[\*\]
     | \[(?:info|debug|command)\] | (?-i:INFO|DEBUG|PASS|PASSED|ok|OK)\b | :: | ---\ | ===
     # Summaries
@@ -46,7 +47,8 @@ _NOISE = re.compile(
     | (?:(?:the|some|all|\d+|\d+\ of\ \d+)\ )?(?:\w+\ )?
       (?:tests?|checks?|build|lint(?:ing)?|job|step|run|verification|validation|ci|command|task)
       \ (?:has\ )?(?:failed|passed)(?:[.:!]?$|\ with\ (?:exit|\d)|,\ to\ rerun|\ in\ \d|\ \(\d)
-    | (?:failed|failures?|fail|error|errors|passed)[.:!]?$ | \((?:failures|errors)=
+    | (?:\w+\ ){0,2}(?:failed|failures?|fail|passed)[.:!]?$ | \((?:failures|errors)= | .*:$
+    | .*(?::|\.\.\.?|\ -)\ ?(?:ok|pass|passed|failed|skipped)\.?$ | test_\w+\ \( | \S+\s+[\d.]+s$
     | aborting\ due | could\ not\ compile | build\ failed, | for\ more\ information
     | some\ errors\ have | .{0,60}\ generated\ \d+\ warning | no\ fixes\ available | success:
     | (?:process\ completed\ with\ |(?:command\ |process\ )?exited\ with\ )?
@@ -59,12 +61,11 @@ _NOISE = re.compile(
     """,
     re.IGNORECASE | re.VERBOSE,
 )
-# These name the failure without saying what was wrong.
-_BARE = re.compile(r"(?:assert\b|[\w.]*(?:Error|Exception)$|expect\(|test_\w+ \(|\S+\s+[\d.]+s$)")
 _DEMAND = re.compile(
-    r"\b(?:must|should|is missing|is required|not allowed|forbidden|timed out)\b", re.IGNORECASE
+    r"\b(?:must|should|missing|is required|not allowed|forbidden|invalid|too long|timed out)\b",
+    re.IGNORECASE,
 )
-_WORDS = re.compile(r"[^\W\d_]{2}\S* +\S|[^\x00-\u2e7f]{4}|(?i:^E[A-Z]{6,}$|timeout)|^\d{3} \w")
+_WORDS = re.compile(r"[^\W\d_]{2}\S* +\S|[^\x00-\u2e7f]{4}|Error$|Exception$")
 
 
 def complaints(text: str) -> list[str]:
@@ -79,11 +80,18 @@ def complaints(text: str) -> list[str]:
     is_prose = len(lines) <= PROSE_LINES and not any(kind == "tool" for _, kind in found)
     return list(
         dict.fromkeys(
-            message
+            part
             for message, kind in found
             if message and (kind != "prose" or is_prose or _DEMAND.search(message))
+            for part in _parts(message)
         )
     )
+
+
+def _parts(message: str) -> list[str]:
+    """Checkers often join complaints with semicolons, but "do not X; do Y" is one complaint."""
+    parts = message.split("; ")
+    return parts if all(map(_DEMAND.search, parts)) else [message]
 
 
 def _unstamped(line: str) -> str:
@@ -130,6 +138,6 @@ def _read(line: str) -> tuple[str, str]:
     if location:
         message = _ESLINT_RULE.sub(r" [\1]", message)
     message = " ".join(message.replace("[*] ", "").split())
-    if kind != "prose" and (_NOISE.match(message) or _BARE.match(message)):
-        return "", "prose" if _NOISE.match(message) else kind
-    return (message, kind) if _WORDS.search(message) else ("", "prose")
+    if (kind != "prose" and _NOISE.match(message)) or not _WORDS.search(message):
+        return "", "prose"
+    return message, kind

@@ -2,7 +2,7 @@
 
 import re
 
-from myelinate.core.complaints import complaints
+from myelinate.core.complaints import MAX_LINE, complaints
 
 _OUTAGE = re.compile(
     r"""
@@ -15,7 +15,8 @@ _OUTAGE = re.compile(
     | exceeded\ (?:the\ )?(?:time-?out|maximum\ execution\ time)
     | \b(?:http(?:/[\d.]+)?|status(?:[ _]code)?|error(?:\ code)?|returned|responded\ with|got
         |received)[ :='"]{1,3}(?:5\d\d|429)\b(?!\ (?:rows|items|results|char|lines|words|bytes))
-    | ^(?:5\d\d|429)\ (?:server|error|from) | internal\ server\ error | bad\ gateway
+    | ^assert\ (?:50[234]|429)\ ==
+    | ^(?:5\d\d|429)(?:$|\ (?:server|error|from)) | internal\ server\ error | bad\ gateway
     | (?:service|temporarily|server)\ (?:is\ )?(?:currently\ )?unavailable | overloaded_?error
     | (?:server|service|api|model)\ (?:is\ )?(?:overloaded|down\b) | ^overloaded\.?$
     | too\ many\ requests | rate[ _-]?limit(?:ed|_?error|\ (?:exceeded|reached|hit)|_exceeded)
@@ -32,8 +33,10 @@ _OUTAGE = re.compile(
 )
 # A lint code or a demand makes it advice about outages, not the report of one.
 _ADVICE = re.compile(
-    r"^[A-Z]{1,5}\d{3,5}\b|\[[a-z@][a-z@/-]+\]$|(?i:\b(?:must|should|without|missing|always|never)\b)"
+    r"^[A-Z]{1,5}\d{3,5}\b|\[[a-z@][a-z@/-]+\]$"
+    r"|(?i:\b(?:must|should|without|missing|always|never|not handled?)\b)"
 )
+_LAST_LINES = 20
 
 
 def is_outage(complaint: str) -> bool:
@@ -43,4 +46,6 @@ def is_outage(complaint: str) -> bool:
 def looks_transient(text: str) -> bool:
     """Whether a run's error and verifier text report an outage and no other complaint."""
     found = complaints(text)
-    return bool(found) and all(map(is_outage, found))
+    if found:
+        return all(map(is_outage, found))
+    return any(is_outage(line.strip()[:MAX_LINE]) for line in text.splitlines()[-_LAST_LINES:])
