@@ -2,32 +2,53 @@
 
 import numpy as np
 
-from myelinate.core.search import Field, Floats, Hit, Query, Slots, rarity
+from myelinate.core.search import Field, Floats, Hit, Query, Slots, explanation
 from myelinate.core.words import terms
+
+_GENERAL_DISCOUNT = 0.7
 
 
 class MemoryRanker:
+    """Scores are comparable between rankers of any size. Not thread-safe."""
+
     __slots__ = ("_content", "_slots")
 
     def __init__(self) -> None:
         self._slots = Slots()
-        self._content = Field(k1=1.2, b=0.3)
+        self._content = Field(k1=0.9, b=0.3, usual_length=10)
 
     @property
     def nbytes(self) -> int:
-        return self._content.nbytes
+        return self._slots.nbytes + self._content.nbytes
 
     def put(self, key: str, content: str) -> None:
+        """Add or replace a memory."""
         self._content.put(self._slots.take(key), terms(content))
 
     def remove(self, key: str) -> None:
+        """Forget a memory, if it is here."""
         if (slot := self._slots.release(key)) is not None:
             self._content.remove(slot)
 
     def rank(self, query: Query, *, limit: int, min_score: float) -> list[Hit]:
-        if not self._slots.of or not query.weights:
+        """The best memories that share a term with the query and reach `min_score`."""
+        if not self._slots.of:
             return []
-        matches = self._content.match(query.weights)
-        weights: Floats = np.array(list(query.weights.values()))
-        weights *= rarity(matches.documents_per_term, len(self._slots.of) + 50)
-        return self._slots.best(matches.total(weights) / 3, limit=limit, floor=min_score)
+        matches = self._content.match(query)
+        scores = np.maximum.reduce([matches.scores(weights) for weights in _readings(query)])
+        return self._slots.best(scores * (scores >= min_score), limit)
+
+    def explain(self, query: Query, key: str) -> dict[str, float]:
+        """Each matching term's part in the memory's score. Empty for an unknown key."""
+        if key not in self._slots.of:
+            return {}
+        matches, slot = self._content.match(query), self._slots.of[key]
+        parts = [matches.contributions(weights, slot) for weights in _readings(query)]
+        return explanation(query, max(parts, key=np.sum))
+
+
+def _readings(query: Query) -> Floats:
+    # Scaled by the query alone, so that every ranker uses the same scale.
+    length = query.readings @ (1 - _GENERAL_DISCOUNT * query.general)
+    scaled: Floats = query.readings / np.sqrt(length + 1)[:, None]
+    return scaled

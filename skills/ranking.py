@@ -1,51 +1,150 @@
-"""Chooses the skills that fit a query."""
+"""Chooses the skills that fit a query.
+
+A skill's fit is BM25 over its name and description plus BM25 over its full text, divided by the
+square root of the query's length, since a longer query meets more words by chance.
+`benchmarks/recall_accuracy.py` measures the effect of the constants.
+"""
+
+from array import array
+from zlib import crc32
 
 import numpy as np
 
-from myelinate.core.search import Field, Hit, Query, Slots, rarity
+from myelinate.core.search import Field, Floats, Hit, Matches, Query, Slots, explanation
 from myelinate.core.words import terms
+
+_NAME_REPEATS = 2
+_HEAD_WEIGHT = 1.5
+# Keeps one chance word from carrying a very short query.
+_QUERY_PADDING = 4
+# Puts the line between chance and fit at the default cut-off, 0.12.
+_SCALE = 0.08
+# More skills make a chance match likelier, until rarity starts to tell them apart.
+_CROWD, _CROWD_EXPONENT = 20, 0.1
+# Added when a query of bare keywords is all in a skill's name, however common they are.
+_NAMED_BONUS = 0.12
+_PRIOR_SWING = 0.2
+_RUNNER_UP_SHARE = 0.4
+_LISTED_SHARE = 0.5
+_DUPLICATE_OVERLAP = 0.8
+_FINGERPRINT_BITS = 8192
 
 
 class SkillRanker:
+    """The searchable form of one library. Not thread-safe."""
+
     def __init__(self) -> None:
         self._slots = Slots()
-        self._head = Field(k1=1.2, b=0.75)
-        self._text = Field(k1=1.2, b=0.75)
-        self._priors: dict[str, float] = {}
+        self._name = Field(k1=1.2, b=0, usual_length=3)
+        self._head = Field(k1=1.2, b=0.3, usual_length=35)
+        # In a long text it is repetition that marks the subject, so counts saturate late.
+        self._text = Field(k1=4, b=0.8, usual_length=600)
+        self._boosts = array("d")
+        self._fingerprints: dict[str, int] = {}
 
     @property
     def nbytes(self) -> int:
-        return self._head.nbytes + self._text.nbytes
+        parts = self._slots.nbytes + self._name.nbytes + self._head.nbytes + self._text.nbytes
+        return parts + len(self._fingerprints) * _FINGERPRINT_BITS // 7
 
     def put(self, key: str, *, name: str, description: str, body: str, prior: float = 0.5) -> None:
+        """Add or replace a skill."""
+        named = terms(name)
+        head = named * _NAME_REPEATS + terms(description)
+        text = head + terms(body)
         slot = self._slots.take(key)
-        head = terms(name) * 2 + terms(description)
+        self._name.put(slot, named)
         self._head.put(slot, head)
-        self._text.put(slot, head + terms(body))
-        self._priors[key] = prior
+        self._text.put(slot, text)
+        self._fingerprints[key] = _fingerprint(text)
+        if slot == len(self._boosts):
+            self._boosts.append(1)
+        self.set_prior(key, prior)
 
     def set_prior(self, key: str, prior: float) -> None:
-        if key in self._priors:
-            self._priors[key] = prior
+        """Set a skill's success rate, 0 to 1. It reorders skills but never makes one fit."""
+        if key in self._slots.of:
+            self._boosts[self._slots.of[key]] = 1 + _PRIOR_SWING * (prior - 0.5)
 
     def remove(self, key: str) -> None:
+        """Forget a skill, if it is here."""
         if (slot := self._slots.release(key)) is not None:
-            self._head.remove(slot)
-            self._text.remove(slot)
-            del self._priors[key]
+            for field in (self._name, self._head, self._text):
+                field.remove(slot)
+            del self._fingerprints[key]
 
     def rank(
         self, query: Query, *, serve: int, index: int, min_score: float
     ) -> tuple[list[Hit], list[Hit]]:
-        if not self._priors or not query.weights:
+        """The skills to serve in full and further ones to list, each best first.
+
+        Both are empty unless some skill's fit reaches `min_score`. A skill that is far behind the
+        best, or nearly a copy of a served one, is only listed. A score is the fit times the prior's
+        boost, which is within a tenth of 1.
+        """
+        if not self._slots.of:
             return [], []
-        weights = np.array(list(query.weights.values()))
-        scores = np.zeros(len(self._slots.keys))
-        for field in (self._head, self._text):
-            matches = field.match(query.weights)
-            rare = rarity(matches.documents_per_term, len(self._priors) + 20)
-            scores += matches.total(weights * rare) / (6 * weights.sum() ** 0.5)
-        hits = self._slots.best(scores, limit=serve + index, floor=min_score)
-        hits = [Hit(key, score * (0.9 + 0.2 * self._priors[key])) for key, score in hits]
-        hits.sort(key=lambda hit: (-hit.score, hit.key))
-        return hits[:serve], hits[serve:]
+        head, text = self._head.match(query), self._text.match(query)
+        fits = np.maximum.reduce(
+            [
+                head.scores(weights * _HEAD_WEIGHT) + text.scores(weights)
+                for weights in self._readings(query, text)
+            ]
+        )
+        fits[self._named(query)] += _NAMED_BONUS
+        best = fits.max()
+        if best < min_score:
+            return [], []
+        scores = fits * np.frombuffer(self._boosts) * (fits >= min_score * _LISTED_SHARE)
+        enough = max(min_score, best * _RUNNER_UP_SHARE)
+        served: list[Hit] = []
+        listed: list[Hit] = []
+        # The spare candidates stand in for near-duplicates.
+        for hit in self._slots.best(scores, 4 * serve + index):
+            wanted = len(served) < serve and fits[self._slots.of[hit.key]] >= enough
+            (served if wanted and not self._repeats(hit, served) else listed).append(hit)
+        return served, listed[:index]
+
+    def explain(self, query: Query, key: str) -> dict[str, float]:
+        """Each matching term's part in the skill's score. Empty for an unknown key."""
+        if key not in self._slots.of:
+            return {}
+        slot = self._slots.of[key]
+        head, text = self._head.match(query), self._text.match(query)
+        by_reading = [
+            head.contributions(weights * _HEAD_WEIGHT, slot) + text.contributions(weights, slot)
+            for weights in self._readings(query, text)
+        ]
+        parts = max(by_reading, key=np.sum)
+        if slot in self._named(query):
+            parts += _NAMED_BONUS / len(parts)
+        return explanation(query, parts * self._boosts[slot])
+
+    def _readings(self, query: Query, text: Matches) -> Floats:
+        """The weight of each term in each reading of the query."""
+        scale = _SCALE / min(len(self._slots.of), _CROWD) ** _CROWD_EXPONENT
+        length = query.readings @ text.rarity + _QUERY_PADDING
+        weights: Floats = query.readings * (scale / np.sqrt(length))[:, None]
+        return weights
+
+    def _named(self, query: Query) -> list[int]:
+        """The slots of the skills whose name holds the whole query."""
+        if not query.is_keywords:
+            return []
+        held = np.bincount(self._name.match(query).slots)
+        slots: list[int] = np.flatnonzero(held == len(query.terms)).tolist()
+        return slots
+
+    def _repeats(self, hit: Hit, served: list[Hit]) -> bool:
+        own = self._fingerprints[hit.key]
+        return any(
+            (own & other).bit_count() >= _DUPLICATE_OVERLAP * (own | other).bit_count()
+            for other in (self._fingerprints[each.key] for each in served)
+        )
+
+
+def _fingerprint(words: list[str]) -> int:
+    """The set of `words` as bits, so that two skills' overlap takes microseconds to find."""
+    bits = np.zeros(_FINGERPRINT_BITS, np.bool_)
+    bits[[crc32(word.encode()) % _FINGERPRINT_BITS for word in set(words)]] = True
+    return int.from_bytes(np.packbits(bits).tobytes())

@@ -1,22 +1,40 @@
-"""BM25 over documents that come and go one at a time."""
+"""BM25 over documents that come and go one at a time.
 
+Lengths are judged against a fixed usual length and not the collection's mean. A document's
+postings are therefore final when written, and scores mean the same in every collection.
+"""
+
+import heapq
 import math
 from array import array
 from collections import Counter
-from collections.abc import Iterable
-from itertools import islice
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from myelinate.core.words import terms
+from myelinate.core.words import general_terms, terms
 
 Floats = NDArray[np.float64]
+Ints = NDArray[np.intp]
 
-_COUNT_BITS = 8
-_MAX_COUNT = (1 << _COUNT_BITS) - 1
-_MAX_TERMS = 128
+_QUERY_CHARS = 4000
+_QUERY_TERMS = 128
+_LINE_CHARS = 300
+# The whole of a long query counts less than its request line, or a pasted log would outvote that.
+_LONG_WEIGHT = 0.7
+# An ideograph is usually half a word, and that word is a term too.
+_IDEOGRAPH_WEIGHT = 0.35
+# Rarity is counted as if the collection also held this many documents on other subjects, each
+# general term being in a share of them. This decides it in a small collection and fades in a large.
+_BACKGROUND = 50
+_GENERAL_SHARE = 0.4
+# A topic stays a topic when the whole collection is about it.
+_LEAST_RARITY = 0.4
+# A posting is four bytes: the slot, then the term's strength there in steps.
+_STRENGTH_BITS = 8
+_STEPS = (1 << _STRENGTH_BITS) - 1
 
 
 class Hit(NamedTuple):
@@ -25,10 +43,39 @@ class Hit(NamedTuple):
 
 
 class Query:
-    """A query's terms and how much each counts."""
+    """The terms of a query, and the readings of it that a document can fit.
+
+    `readings` has a row per reading, with the weight there of each of `terms`. The first is the
+    whole query. A long query is also read as each of its outermost lines alone, since that is
+    where the request stands when a log or a file is pasted with it. `is_keywords` is true of bare
+    terms, as typed into a search box, and false of a sentence.
+    """
+
+    __slots__ = ("general", "is_keywords", "readings", "terms")
 
     def __init__(self, text: str) -> None:
-        self.weights = dict.fromkeys(islice(dict.fromkeys(terms(text[:4000])), _MAX_TERMS), 1.0)
+        text = text.strip()
+        lines = []
+        if len(text) > _LINE_CHARS:
+            opening, closing = _lines(text[:_LINE_CHARS]), _lines(text[-_LINE_CHARS:])
+            lines = opening[:2] + closing[-1:]  # The very first may be a greeting.
+        found = dict.fromkeys(chain(*lines, terms(text[:_QUERY_CHARS])))
+        # Numbers go last, or the timestamps of a log would crowd out its words.
+        self.terms = sorted(found, key=str.isdigit)[:_QUERY_TERMS]
+        self.is_keywords = 0 < len(text.split(maxsplit=len(self.terms))) <= len(self.terms)
+        self.general = np.array([*map(general_terms().__contains__, self.terms)], np.float64)
+        self.readings = np.ones((1 + len(lines), len(self.terms)))
+        for row, line in enumerate(map(set, lines), start=1):
+            self.readings[row] = [term in line for term in self.terms]
+        if lines:
+            self.readings[0] *= _LONG_WEIGHT
+        if not text.isascii():
+            self.readings[:, [len(term) == 1 for term in self.terms]] *= _IDEOGRAPH_WEIGHT
+
+
+def _lines(text: str) -> list[list[str]]:
+    """The terms of each line that has any."""
+    return [found for found in map(terms, text.splitlines()) if found]
 
 
 class Slots:
@@ -40,6 +87,10 @@ class Slots:
         self.of: dict[str, int] = {}
         self.keys: list[str] = []
         self._free: list[int] = []
+
+    @property
+    def nbytes(self) -> int:
+        return 300 + 130 * len(self.keys)
 
     def take(self, key: str) -> int:
         if key not in self.of:
@@ -57,98 +108,112 @@ class Slots:
             self._free.append(slot)
         return slot
 
-    def best(self, scores: Floats, *, limit: int, floor: float) -> list[Hit]:
-        """The highest positive scores that reach `floor`, ties by key."""
+    def best(self, scores: Floats, limit: int) -> list[Hit]:
+        """The highest positive scores, ties by key."""
         if limit <= 0:
             return []
-        slots = (scores >= floor if floor > 0 else scores > 0).nonzero()[0]
-        if len(slots) > limit:
-            passing = scores[slots]
-            slots = slots[passing >= np.partition(passing, -limit)[-limit]]
-        keys = map(self.keys.__getitem__, slots.tolist())
-        ranked = sorted(zip((-scores[slots]).tolist(), keys, strict=True))
-        return [Hit(key, -score) for score, key in ranked[:limit]]
+        slots = (scores > 0).nonzero()[0]
+        if len(slots) <= limit:
+            keys = [self.keys[slot] for slot in slots.tolist()]
+        else:
+            scored = scores[slots]
+            cut = np.partition(scored, -limit)[-limit]
+            keys = [self.keys[slot] for slot in slots[scored > cut].tolist()]
+            tied = [self.keys[slot] for slot in slots[scored == cut].tolist()]
+            keys += heapq.nsmallest(limit - len(keys), tied)
+        hits = [Hit(key, scores.item(self.of[key])) for key in keys]
+        return sorted(hits, key=lambda hit: (-hit.score, hit.key))
 
 
 class Matches(NamedTuple):
-    """One row for each pair of a query term and a document that holds it."""
+    """Where a query's terms occur in one field."""
 
-    documents_per_term: NDArray[np.intp]
-    slots: NDArray[np.intp]
-    strengths: Floats
+    holders: Ints  # by term
+    rarity: Floats  # by term; 1 for a term that one document holds
+    slots: Ints  # by posting, grouped by term
+    steps: NDArray[np.integer]  # by posting
+    step: float
     size: int
 
-    def total(self, weights: Floats) -> Floats:
-        """By slot, the sum of each matched term's weight times its strength."""
-        each = weights.repeat(self.documents_per_term) * self.strengths
-        return np.bincount(self.slots, each, self.size).astype(np.float64, copy=False)
+    def scores(self, weights: Floats) -> Floats:
+        """By slot, the BM25 score for terms of these weights."""
+        scores = np.bincount(self.slots, self._parts(weights), self.size)
+        return scores.astype(np.float64, copy=False)
+
+    def contributions(self, weights: Floats, slot: int) -> Floats:
+        """By term, its part in the score of one slot."""
+        own = self.slots == slot
+        parts = np.zeros(len(weights))
+        parts[np.arange(len(weights)).repeat(self.holders)[own]] = self._parts(weights)[own]
+        return parts
+
+    def _parts(self, weights: Floats) -> Floats:
+        parts = (weights * self.rarity * self.step).repeat(self.holders)
+        parts *= self.steps
+        return parts
 
 
 class Field:
     """An inverted index of one text per slot. A write touches only that text's terms."""
 
-    __slots__ = ("_b", "_k1", "_lengths", "_pairs", "_postings", "_terms", "_total_length")
+    __slots__ = ("_b", "_k1", "_pairs", "_postings", "_size", "_terms", "_usual_length")
 
-    def __init__(self, *, k1: float, b: float) -> None:
-        self._k1, self._b = k1, b
-        # A posting packs a slot and the term's count there into four bytes.
+    def __init__(self, *, k1: float, b: float, usual_length: int) -> None:
+        self._k1, self._b, self._usual_length = k1, b, usual_length
         self._postings: dict[str, array[int]] = {}
         self._terms: dict[int, str] = {}
-        self._lengths = array("I")
-        self._total_length = 0
+        self._size = 0
         self._pairs = 0
 
     @property
     def nbytes(self) -> int:
-        return 400 + 170 * len(self._postings) + 150 * len(self._lengths) + 12 * self._pairs
+        return 400 + 160 * len(self._postings) + 160 * len(self._terms) + 12 * self._pairs
 
     def put(self, slot: int, words: list[str]) -> None:
         self.remove(slot)
         counts = Counter(words)
+        damping = self._k1 * (1 - self._b + self._b * len(words) / self._usual_length)
+        posting = {
+            count: slot << _STRENGTH_BITS | math.ceil(_STEPS * count / (count + damping))
+            for count in set(counts.values())
+        }
         for term, count in counts.items():
-            posting = slot << _COUNT_BITS | (count if count < _MAX_COUNT else _MAX_COUNT)
             if term in self._postings:
-                self._postings[term].append(posting)
+                self._postings[term].append(posting[count])
             else:
-                self._postings[term] = array("I", (posting,))
-        self._lengths.extend([0] * (slot + 1 - len(self._lengths)))
-        self._lengths[slot] = len(words)
+                self._postings[term] = array("I", (posting[count],))
         self._terms[slot] = " ".join(counts)
-        self._total_length += len(words)
+        self._size = max(self._size, slot + 1)
         self._pairs += len(counts)
 
     def remove(self, slot: int) -> None:
-        if slot not in self._terms:
-            return
-        for term in self._terms.pop(slot).split():
+        for term in self._terms.pop(slot, "").split():
             postings = self._postings[term]
             if len(postings) == 1:
                 del self._postings[term]
             else:
-                del postings[(np.frombuffer(postings, np.uint32) >> _COUNT_BITS == slot).argmax()]
+                slots = np.frombuffer(postings, np.uint32) >> _STRENGTH_BITS
+                del postings[int((slots == slot).argmax())]
             self._pairs -= 1
-        self._total_length -= self._lengths[slot]
 
-    def terms(self, slot: int) -> list[str]:
-        return self._terms[slot].split()
-
-    def match(self, words: Iterable[str]) -> Matches:
-        """Where `words` occur. A strength is BM25's term frequency part: 1 for a usual mention."""
-        found = [self._postings.get(term, b"") for term in words]
+    def match(self, query: Query) -> Matches:
+        found = [self._postings.get(term, b"") for term in query.terms]
         postings = np.frombuffer(b"".join(found), np.uint32)
-        slots = (postings >> _COUNT_BITS).astype(np.intp)
-        counts = (postings & _MAX_COUNT).astype(np.float64)
-        per_word = self._k1 * self._b * len(self._terms) / max(self._total_length, 1)
-        damping = np.frombuffer(self._lengths, np.uint32)[slots] * per_word
-        damping += counts + self._k1 * (1 - self._b)
+        holders = np.fromiter(map(len, found), np.intp, len(found))
+        documents = len(self._terms) + _BACKGROUND + 1
+        frequency = np.maximum(holders, 1) + (query.general * (_BACKGROUND * _GENERAL_SHARE) + 0.5)
+        rarity = np.log(documents / frequency) / math.log(documents / 1.5)
         return Matches(
-            np.fromiter(map(len, found), np.intp, len(found)),
-            slots,
-            counts * (self._k1 + 1) / damping,
-            len(self._lengths),
+            holders=holders,
+            rarity=np.maximum(rarity, _LEAST_RARITY * (1 - query.general)),
+            slots=(postings >> _STRENGTH_BITS).astype(np.intp),
+            steps=postings & _STEPS,
+            step=(self._k1 + 1) / _STEPS,
+            size=self._size,
         )
 
 
-def rarity(holders: NDArray[np.intp], documents: int) -> Floats:
-    """Inverse document frequency, as a share of that of a term which one document holds."""
-    return np.log((documents + 1) / (holders + 0.5)) / math.log((documents + 1) / 1.5)
+def explanation(query: Query, contributions: Floats) -> dict[str, float]:
+    """The terms that contribute, largest first."""
+    pairs = zip(query.terms, contributions.tolist(), strict=True)
+    return {term: part for term, part in sorted(pairs, key=lambda pair: -pair[1]) if part > 0}
