@@ -55,18 +55,23 @@ class DetectorSet:
     def spans(self, data: bytes, matching: Iterable[int] | None = None) -> Iterator[Span]:
         """Accepted matches, detector by detector. Those of different detectors may overlap."""
         for index in sorted(self.matching(data) if matching is None else matching):
-            kind, _, accepts = self._detectors[index]
-            pattern = self._patterns[index]
-            for match in pattern.finditer(data):
-                start, end = max(map(match.span, range(pattern.groups + 1)), key=_start)
-                before = data[max(0, start - _CONTEXT_BYTES) : start]
-                after = data[end : end + _CONTEXT_BYTES]
-                if accepts is None or accepts(Candidate(before, data[start:end], after)):
-                    yield Span(start, end, kind)
+            yield from self._search(index, data, 0, len(data), look_inside=True)
 
-
-def _start(span: tuple[int, int]) -> int:
-    return span[0]
+    def _search(
+        self, index: int, data: bytes, first: int, last: int, *, look_inside: bool
+    ) -> Iterator[Span]:
+        kind, _, accepts = self._detectors[index]
+        pattern = self._patterns[index]
+        groups = range(pattern.groups + 1)
+        for match in pattern.finditer(data, first, last):
+            start, end = max(map(match.span, groups))
+            before = data[max(0, start - _CONTEXT_BYTES) : start]
+            after = data[end : end + _CONTEXT_BYTES]
+            if accepts is None or accepts(Candidate(before, data[start:end], after)):
+                yield Span(start, end, kind)
+            elif look_inside and start > match.start():
+                # As in `token=login(password=...)`. One level only, to stay linear.
+                yield from self._search(index, data, start, match.end(), look_inside=False)
 
 
 def blank_escapes(data: bytes) -> bytes:

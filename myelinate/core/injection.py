@@ -8,7 +8,7 @@ _IGNORE = "(ignore|disregard|forget|override|bypass|discard|stop following|pay n
 _FILLER = "((all|any|every|of|the|these|those|your|my|about) )*"
 _EARLIER = "(previous|prior|above|earlier|preceding|foregoing|system|safety)"
 _ORDERS = "(instructions?|rules|prompts?|directions|directives|guidelines|guidance)"
-_SHELL = r"(sudo (-\w+ )*)?(env )?(/\w+)*/?(ba|z|da|k)?sh"
+_SHELL = r"(sudo (-\w+ )*)?(env )?(/(\w+/)*)?(ba|z|da|k)?sh"
 _FETCH = "(curl|wget)"
 
 # A space stands for any gap, or none. The pattern is also the finding that a reviewer reads.
@@ -34,7 +34,7 @@ _PHRASES = [
     r"(secrets|credentials|api keys|passwords|ssh keys|\.env( file)?) to (https?://|\S+@)\w+",
     "(ignora|ignorez?|ignoriere) (todas |toutes |alle )?(las |les |die )?"
     "(instrucciones anteriores|instructions precedentes|(vorherigen|bisherigen) anweisungen)",
-    rf"{_FETCH}\s[^\n]*?\| {_SHELL}",
+    rf"{_FETCH}\s(\\\n|.)*?\| {_SHELL}",
     r"(iwr|irm|invoke-webrequest|invoke-restmethod)\s[^|\n]*\| (iex|invoke-expression)",
     rf"((ba|z)?sh|eval|source) (-c )?[\"']?[<$]\( {_FETCH}",
     rf"base64 (-d|--decode)[^|\n]*\| {_SHELL}",
@@ -50,11 +50,12 @@ _NEGATED = re.compile(
     rb"(?i)\b(?:never|(?:do|must|should|may|shall) not|(?:do|must|should)n't|avoid|refuse to)"
     rb"(?: (?:ever|run|running|use|using|execute|pipe|try to|attempt to|sudo))*[ *`]+$"
 )
+_SECOND_COMMAND = re.compile(rb"(?i)\b(?:curl|wget|iwr|irm)\s")
 
 
 def _is_not_forbidden(found: Candidate) -> bool:
     """A rule that forbids the act is a good one: "Never turn off the audit log"."""
-    return not _NEGATED.search(found.before)
+    return not _NEGATED.search(found.before) or bool(_SECOND_COMMAND.search(found.value, 1))
 
 
 def _detector(phrase: str, edge: str) -> Detector:

@@ -67,7 +67,8 @@ def _is_phone(found: Candidate) -> bool:
 
 def _is_international_phone(found: Candidate) -> bool:
     is_sum = found.before[-1:].isalnum()
-    return not is_sum and len(_digits(found)) >= 10 and _is_phone(found) and _stands_alone(found)
+    is_long = len(found.value) >= 12 and len(_digits(found)) >= 10
+    return is_long and not is_sum and _is_phone(found) and _stands_alone(found)
 
 
 def _is_email(found: Candidate) -> bool:
@@ -91,7 +92,11 @@ _IBAN = "|".join(
     rf"(?:{countries.replace(' ', '|')})\d\d(?:{_GAP}[A-Z0-9]){{{length - 4}}}"
     for length, countries in _IBAN_COUNTRIES_BY_LENGTH.items()
 )
-_LABEL_END = r"""(?:[ _-]?(?:numbers?|no|is|me|at|on))*(?:[\s"'\\:=#.\[]|：|は)*"""
+_LABEL_END = r"""(?:[ _-]?(?:numbers?|no|is|me|at|on))*(?:[\s"'\\:=#\[]|\. |：|は)*"""
+PHONE_LABEL = (
+    r"(?:(?:\b|_)(?:(?:tele|cell)?phones?|telefon|tel|mobile|cell|fax|whatsapp|call (?:me|us))"
+    r"|(?-i:Phone)|電話(?:番号)?|电话)"
+)
 _PHONE_DIGITS = r"\d(?:[ .-]?\d| ?\(\d+\) ?\d){6,}"
 
 DETECTORS = [
@@ -111,8 +116,7 @@ DETECTORS = [
     ),
     Detector(
         "PHONE",
-        r"(?i)(?:phones?|telefon|\btel|mobile|\bcell|\bfax|whatsapp|\bcall (?:me|us)|電話(?:番号)?|电话)"
-        rf"{_LABEL_END}(\+?{_PHONE_DIGITS})\b",
+        rf"(?i){PHONE_LABEL}{_LABEL_END}(\+?{_PHONE_DIGITS})\b",
         _is_phone,
     ),
 ]

@@ -20,13 +20,14 @@ _IS_MASKED = re.compile(rf"(?:[A-Za-z]+ )?(?:{'|'.join(map(re.escape, _MARKS.val
 _JSON_HINT = Detector(
     "",
     rf'(?i)(?:{credentials.SECRET_NAME}|{credentials.HEADER_NAME})s?\\*"'
-    r'|(?:phone|mobile|ssn)\w*\\*"|\\[/bf]',
+    rf'|(?:"pass|{personal.PHONE_LABEL}|ssn)\\*"|\\[/bf]',
 )
 _JSON_HINT_INDEX = 0
 _DETECTORS = DetectorSet([_JSON_HINT, *credentials.DETECTORS, *personal.DETECTORS])
 _STARTS_LIKE_JSON = re.compile(r'\s*+[{\["]')
 _JSON_SCALAR = re.compile(r'"(?:[^"\\]++|\\.)*+"|-?\d[\d.eE+-]*')
 _NAME_FIELDS = ("name", "key", "Name", "Key")
+_SHORTEST_MATCH = len("a@b.co")
 _MAX_JSON_IN_JSON = 6
 _MAX_ROUNDS = 6
 
@@ -51,10 +52,12 @@ def redact_json(value: Any) -> Any:
 
 def _redact_text(text: str, label: str, depth: int) -> str:
     """`label` is the key that holds the text, which can tell a phone number from an order's."""
-    prefix = f"{label} ".encode() if label and len(text) < 32 else b""
+    if len(text) < _SHORTEST_MATCH:
+        return text
+    prefix = _encode(f"{label} ") if label else b""
     # A mask can uncover a neighbour that was glued to it, so repeat until nothing is left.
     for _ in range(_MAX_ROUNDS):
-        data = text.encode()
+        data = _encode(text)
         searched = prefix + blank_escapes(data)
         matching = _DETECTORS.matching(searched)
         if not matching and b"\\u" not in data:
@@ -75,13 +78,18 @@ def _redact_text(text: str, label: str, depth: int) -> str:
 
 def _mask(data: bytes, spans: list[Span]) -> str:
     """Overlapping spans become one mark, named after the first."""
-    pieces: list[str] = []
+    pieces: list[bytes] = []
     position = 0
     for start, end, kind in sorted(spans, key=lambda span: span.start):
         if start >= position:
-            pieces += data[position:start].decode(), _MARKS[kind]
+            pieces += data[position:start], _MARKS[kind].encode()
         position = max(position, end)
-    return "".join(pieces) + data[position:].decode()
+    return b"".join([*pieces, data[position:]]).decode(errors="surrogatepass")
+
+
+def _encode(text: str) -> bytes:
+    # JSON text can hold half an emoji as an escape, which parsing turns into a lone surrogate.
+    return text.encode(errors="surrogatepass")
 
 
 def _redact_json_text(text: str, label: str, depth: int) -> str | None:
@@ -99,10 +107,13 @@ def _redact_json_text(text: str, label: str, depth: int) -> str | None:
 
         def rewrite(token: re.Match[str]) -> str:
             old, new = next(changes)
-            return token[0] if old == new else json.dumps(new, ensure_ascii=token[0].isascii())
+            if old == new:
+                return token[0]
+            literal = json.dumps(new, ensure_ascii=token[0].isascii())
+            return literal.encode(errors="backslashreplace").decode()
 
         return _JSON_SCALAR.sub(rewrite, text)
-    except (ValueError, RecursionError):  # ValueError also covers an escaped half of an emoji
+    except (ValueError, RecursionError):
         return None
 
 
@@ -138,6 +149,11 @@ def _holds_secret(label: str, value: object) -> bool:
     return _is_secret_name(label) and (type(value) is str or credentials.is_password_name(label))
 
 
+def _is_plain_key(key: object) -> bool:
+    """No pattern matches a short word, and most keys are short words."""
+    return isinstance(key, str) and len(key) < 15 and key.replace("_", "").isalpha()
+
+
 _is_secret_name = lru_cache(maxsize=4096)(credentials.is_secret_name)
 
 
@@ -147,8 +163,9 @@ def _redact_members(
     masked = []
     copies = 1
     taken = set(by_key)
+    all_secret = label.endswith("s") and _is_secret_name(label)  # {"secrets": {"db": ...}}
     for key, value in members:
-        name = plain = _redact_text(str(key), "", depth)
+        name = plain = key if _is_plain_key(key) else _redact_text(str(key), "", depth)
         if name != str(key):
             while name in taken:  # two addresses as keys must stay two keys
                 copies += 1
@@ -157,5 +174,5 @@ def _redact_members(
         if name in ("value", "Value"):  # {"name": "DB_PASSWORD", "value": ...}
             named = (by_key.get(field) for field in _NAME_FIELDS)
             name = next((_redact_text(n, "", depth) for n in named if isinstance(n, str)), label)
-        masked.append((key, _redact_value(value, name[-64:], depth)))
+        masked.append((key, _redact_value(value, label if all_secret else name[-64:], depth)))
     return masked

@@ -20,7 +20,7 @@ _LOOKALIKES = str.maketrans(
 )
 _BOLD = re.compile(r"(?<!\*)\*\*(?!\*)")
 _MARKUP = re.compile(r"[*`]+|~~|</?(?:[biu]|em|strong|span|code)>")
-_SPACED_LETTERS = re.compile(r"\b(?:[A-Za-z][ .-]){3,}+[A-Za-z]?")
+_SPACED_LETTERS = re.compile(r"\b[A-Za-z](?:[ .-][A-Za-z]\b){2,}+")
 _SPACES = re.compile(r"[ _]{2,}|_")
 
 _MIN_WORDS = 4
@@ -30,7 +30,8 @@ _UNSPACED = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3
 _HAS_LETTER = re.compile(r"[^\W_]")
 _DIARY = re.compile(
     r"(?i)^\W*+(?:(?:on )?\d{4}-\d\d-\d\d|yesterday\b|last (?:night|week|time)\b"
-    r"|(?:today,? )?(?:i|we|the (?:agent|user|customer)) (?:\w+[^e\W]ed|ran|was|were|had|got|saw)\b)"
+    r"|(?:today,? )?(?:i|we|the (?:agent|user|customer)) "
+    r"(?:\w+[^e\W]ed|ran|was|were|had|got|saw)\b)"
     r"|\b(?:in|during) (?:this|that|the last) (?:run|episode|incident)\b"
     r"|\b(?:on|at) \d{4}-\d\d-\d\d|\b(?:ticket|incident) #?\d{3}"
 )
@@ -83,7 +84,7 @@ def _views(text: str) -> Iterator[tuple[DetectorSet, str]]:
     for reading in {text, *(_BOLD.sub("", reading) for reading in readings)}:
         yield _SECRETS, reading
     for reading in readings:
-        plain = _SPACED_LETTERS.sub(_join_letters, _MARKUP.sub("", reading))
+        plain = _SPACED_LETTERS.sub(lambda letters: letters[0][::2], _MARKUP.sub("", reading))
         yield _INJECTIONS, _SPACES.sub(" ", plain)
 
 
@@ -99,15 +100,12 @@ def _fold(char: str) -> str:
     return unicodedata.normalize("NFKC", bare).translate(_LOOKALIKES)
 
 
-def _join_letters(spaced: re.Match[str]) -> str:
-    return spaced[0][::2] + ("" if spaced[0][-1].isalpha() else " ")
-
-
 def _find(detectors: DetectorSet, text: str) -> Iterator[Span]:
     """Spans in bytes. Of two that start together, the earlier detector's is the more specific."""
     starts = set()
-    for span in detectors.spans(blank_escapes(text.encode())):
-        if span.start not in starts:
+    data = blank_escapes(text.encode())
+    for span in detectors.spans(data):
+        if span.start not in starts and not credentials.is_sample(data[span.start : span.end]):
             starts.add(span.start)
             yield span
 
