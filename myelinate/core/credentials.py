@@ -20,7 +20,7 @@ SECRET_NAME = (
 HEADER_NAME = r"(?:authorization|cookie)"
 _IS_PASSWORD_NAME = re.compile(rf"(?i)(?:{_PASSWORD_NAME}){_VARIANT}$")
 _IS_SECRET_NAME = re.compile(
-    rf"(?i)(?:{SECRET_NAME}|{HEADER_NAME}|^pass|(?:password|secret|cookie|api_?key)s)$"
+    rf"(?i)(?:{SECRET_NAME}|{HEADER_NAME}|^pass|(?:password|secret|cookie|api_?key)s)\Z"
 )
 # Cursors, tokeniser settings, prices, flags and the shell's working directory.
 _IS_HARMLESS_NAME = re.compile(
@@ -58,7 +58,7 @@ _ASSIGNED_NAME = re.compile(rb"""(?<![\w.-])([\w.-]++)[\\"'`*\]]*+([ \t:=>*]++)(
 
 def is_secret_name(name: str) -> bool:
     """Whether a field of this name holds a secret: `dbPassword` does, `max_tokens` does not."""
-    name = name[-64:]
+    name = name[-64:].rstrip(": ")
     return bool(_IS_SECRET_NAME.search(name)) and not _IS_HARMLESS_NAME.search(name)
 
 
@@ -78,8 +78,8 @@ def _is_literal(found: Candidate) -> bool:
 def _is_not_words(found: Candidate) -> bool:
     """For places where prose or code is as likely as a secret, as after "Bearer"."""
     value = found.value
-    mixed_case = len(re.findall(rb"[a-z][A-Z]", value[:64])) >= 4
-    words = _WORDS.fullmatch(value) and not mixed_case
+    is_random = len(re.findall(rb"[a-z][A-Z]", value[:64])) >= 4 or re.match(rb"[a-z]{20}", value)
+    words = _WORDS.fullmatch(value) and not is_random
     return not words and not _EXPRESSION.match(value) and _is_literal(found)
 
 
@@ -115,7 +115,7 @@ def _is_assigned_secret(found: Candidate) -> bool:
     if quote or (name.isupper() and operator == "=" and not _CALL.match(value)):
         return True
     if not _WORDS.fullmatch(value):
-        return not _EXPRESSION.match(value)
+        return not (_EXPRESSION.match(value) or (operator == " = " and b"(" in value))
     # A bare word is a value in `password=swordfish` or alone on a YAML line, but not in a sentence.
     ends_line = found.after[:1] in b"\r\n\f" and value[-1:].isalpha()
     stands_alone = operator == "=" or (ends_line and (password or len(value) >= 12))

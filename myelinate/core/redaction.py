@@ -19,7 +19,7 @@ _IS_MASKED = re.compile(rf"(?:[A-Za-z]+ )?(?:{'|'.join(map(re.escape, _MARKS.val
 # Masks nothing: it says that JSON text is worth parsing although no value in it looks secret.
 _JSON_HINT = Detector(
     "",
-    rf'(?i)(?:{credentials.SECRET_NAME}|{credentials.HEADER_NAME})s?\\*"'
+    rf'(?i)(?:{credentials.SECRET_NAME}|{credentials.HEADER_NAME})s?[: ]*\\*"'
     rf'|(?:"pass|{personal.PHONE_LABEL}|ssn)\\*"|\\[/bf]',
 )
 _JSON_HINT_INDEX = 0
@@ -54,7 +54,8 @@ def _redact_text(text: str, label: str, depth: int) -> str:
     """`label` is the key that holds the text, which can tell a phone number from an order's."""
     if len(text) < _SHORTEST_MATCH:
         return text
-    prefix = _encode(f"{label} ") if label else b""
+    # "#" keeps a number with its label, and ends any secret that the key seems to begin.
+    prefix = _encode(f"{label}#\n") if label else b""
     # A mask can uncover a neighbour that was glued to it, so repeat until nothing is left.
     for _ in range(_MAX_ROUNDS):
         data = _encode(text)

@@ -61,6 +61,7 @@ PLACEHOLDERS = [
     'token = os.environ["TOKEN"]',
     "API_KEY=os.getenv('API_KEY')",
     "const apiKey = process.env.API_KEY;",
+    "stakingToken = IERC20(_stakingToken);",
     "connect(user=user, password=password, token=access_token)",
     "login(email: string, password: string): Promise<User>",
     'pw = input("Password: "); print("done")',
