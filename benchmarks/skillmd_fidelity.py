@@ -122,8 +122,8 @@ def main() -> None:
             if found < expected:
                 print(f"{row['name']}: {label}: {found:d} of {expected}")
 
-    for label, expected in total.items():
-        print(f"{label}: {kept[label]:,} of {expected:,} ({kept[label] / max(1, expected):.3%})")
+    for label, expected in (+total).items():
+        print(f"{label}: {kept[label]:,} of {expected:,} ({kept[label] / expected:.3%})")
     for label, times in seconds.items():
         print(
             f"{label}: median {statistics.median(times) * 1e3:.3f} ms, max {max(times) * 1e3:.3f}"

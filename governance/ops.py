@@ -4,6 +4,7 @@ import heapq
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import pairwise
 from typing import Any, Literal, Required, TypedDict, cast
 
 from governance.ops_authored import BadBullet, document_authored
@@ -143,8 +144,8 @@ class _Draft:
         self.document = document
         self.rules = {rule.id: rule for rule in document.rules}
         ids: list[str | None] = [None, *self.rules, None]
-        self.following = dict(zip(ids, ids[1:], strict=False))
-        self.preceding = dict(zip(ids[1:], ids, strict=False))
+        self.following = dict(pairwise(ids))
+        self.preceding = dict(pairwise(reversed(ids)))
 
     def apply(self, op: Op) -> None:
         match op["type"]:

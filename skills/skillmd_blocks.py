@@ -19,6 +19,7 @@ DIVIDER = "---"
 _MARK = r"<!-- (b-[0-9a-f]{8}) -->"
 _MARK_LINE = re.compile(rf" *{_MARK}")
 _END_MARK = re.compile(rf"{_MARK}\Z")
+_FENCE_LINE = re.compile(r"^ *+(?:```|~~~)", re.MULTILINE)
 _ITEM = re.compile(r"( *)([-*+]|\d+[.)])(?:[ \t]*$|( {1,4}(?![ \t])|[ \t]))")
 # After a marker, these would read as a wider marker, a divider or a table's first row.
 _NEEDS_OWN_LINE = re.compile(r"[ \t]|[-* \t]+(?:\n|\Z)|[^\n|]*\|.*\n[-:| \t]+(?:\n|\Z)")
@@ -127,6 +128,9 @@ def block_render(marker: str, content: str, rule_id: str, *, marked: bool) -> st
     if not marker:
         return f"{mark}\n{content}" if marked else content
     own_line = bool(_NEEDS_OWN_LINE.match(content))
-    if marked or _END_MARK.search(content):
+    # A fence may be left open, and a mark below it would become part of the code.
+    if _END_MARK.search(content) or (marked and not _FENCE_LINE.search(content)):
         content += ("\n" if "\n" in content else " ") + mark
+    elif marked:
+        return f"{mark}\n{list_item(marker, content, own_line=own_line)}"
     return list_item(marker, content, own_line=own_line)

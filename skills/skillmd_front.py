@@ -8,10 +8,12 @@ import re
 import sys
 import unicodedata
 from dataclasses import dataclass
+from typing import Any
 
 import yaml
 from yaml import MappingNode, Node, ScalarNode, SequenceNode
 
+from myelinate.core.fields import text_clean
 from skills.document import Document
 from skills.skillmd_errors import BrokenSkillFile, IncompleteSkillFile
 
@@ -32,6 +34,7 @@ _COMMENT = re.compile(r"#[^\n\x85\u2028\u2029]*")
 _NAME = re.compile(r"[a-z0-9][a-z0-9-]{1,63}")
 _PLAIN = "name: ''\ndescription: ''\n"
 _FIRST_LINE = 2
+_TOO_LARGE = "the front matter is too large or too deep"
 
 
 @dataclass(slots=True)
@@ -66,6 +69,8 @@ def front_parse(source: str) -> Document:
     if not metadata and list(entries)[-1] == "metadata" and "metadata" not in front.comments:
         del entries["metadata"]
     rest = _dump(front)
+    if len(rest) > MAX_EXPANDED_CHARS:
+        raise BrokenSkillFile(_FIRST_LINE, _TOO_LARGE)
     return Document(name, description, tags=tags, front_matter="" if rest == _PLAIN else rest)
 
 
@@ -103,7 +108,7 @@ def _load(source: str) -> _Front:
         comments = _scan(source)
         root = yaml.compose(source, yaml.SafeLoader)
     except yaml.MarkedYAMLError as error:
-        mark = error.problem_mark
+        mark: Any = error.problem_mark
         if error.context_mark and (mark is None or mark.index >= len(source)):
             mark = error.context_mark  # an unclosed quote or bracket: point at its start
         problem = ", ".join(filter(None, [error.context, error.problem]))
@@ -143,7 +148,7 @@ def _scan(source: str) -> list[tuple[int, str]]:
         keys += depth == 1 and isinstance(token, yaml.KeyToken)
         if depth > MAX_DEPTH:
             break
-    raise BrokenSkillFile(_FIRST_LINE + loader.line, "the front matter is too large or too deep")
+    raise BrokenSkillFile(_FIRST_LINE + loader.line, _TOO_LARGE)
 
 
 def _expanded(root: Node) -> Node:
@@ -156,7 +161,7 @@ def _expanded(root: Node) -> Node:
         chars += len(node.value)
         # A quarter of the token limit, so that the copy can be scanned again.
         if depth > MAX_DEPTH or nodes > MAX_TOKENS // 4 or chars > MAX_EXPANDED_CHARS:
-            raise _broken(node, "the front matter is too large or too deep")
+            raise _broken(node, _TOO_LARGE)
         if node.tag not in _SAFE_TAGS:
             raise _broken(node, "custom YAML tags are not supported")
         result: Node
@@ -175,7 +180,7 @@ def _expanded(root: Node) -> Node:
 
 def storable(text: str) -> str:
     """Without NUL or half an emoji. Escaped halves that make a pair are joined."""
-    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace").replace("\0", "")
+    return text_clean(text.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass"))
 
 
 def _dump(front: _Front) -> str:
