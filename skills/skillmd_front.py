@@ -108,7 +108,7 @@ def _load(source: str) -> _Front:
         comments = _scan(source)
         root = yaml.compose(source, yaml.SafeLoader)
     except yaml.MarkedYAMLError as error:
-        mark: Any = error.problem_mark
+        mark = error.problem_mark
         if error.context_mark and (mark is None or mark.index >= len(source)):
             mark = error.context_mark  # an unclosed quote or bracket: point at its start
         problem = ", ".join(filter(None, [error.context, error.problem]))
@@ -137,7 +137,7 @@ def _scan(source: str) -> list[tuple[int, str]]:
     loader = yaml.SafeLoader(source)
     for _ in range(MAX_TOKENS):
         try:
-            token = loader.get_token()
+            token: Any = loader.get_token()
         except (ValueError, OverflowError) as error:
             raise BrokenSkillFile(_FIRST_LINE + loader.line, "no such character") from error
         if token is None:
