@@ -1,7 +1,8 @@
-"""Public ids."""
+"""Public ids, and what makes two texts the same."""
 
 import hashlib
 import secrets
+import unicodedata
 
 
 def new_id(prefix: str) -> str:
@@ -15,3 +16,8 @@ def new_rule_id() -> str:
 def digest(*parts: str) -> str:
     """A fixed-length stand-in for the parts, for use in keys and unique constraints."""
     return hashlib.sha256("\0".join(parts).encode()).hexdigest()[:32]
+
+
+def wording(text: str) -> str:
+    """The text without the differences that do not make it another text: case and spacing."""
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split()).rstrip(".")

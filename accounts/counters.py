@@ -1,0 +1,56 @@
+"""Adds to counter rows in one statement, which the ORM's upsert (it only replaces) cannot do."""
+
+from collections.abc import Mapping, Sequence
+from functools import cache
+from itertools import islice
+from typing import Any
+
+from django.db import connection
+
+from accounts.tenancy import TenantModel, current_tenant
+
+_ROWS_PER_STATEMENT = 500
+
+
+def counters_add(
+    model: type[TenantModel],
+    *,
+    keys: tuple[str, ...],
+    add: tuple[str, ...],
+    replace: tuple[str, ...] = (),
+    rows: Mapping[tuple[Any, ...], Sequence[Any]],
+) -> list[tuple[Any, ...]]:
+    """`rows` maps key values to the values of `add`, then `replace`; missing rows are created.
+
+    The table needs a unique constraint on the tenant and `keys`. Returns each row's keys and sums.
+    """
+    head, row_marks, tail = _statement(model._meta.db_table, keys, add, replace)
+    tenant = current_tenant()
+    totals: list[tuple[Any, ...]] = []
+    remaining = iter(rows.items())
+    while chunk := list(islice(remaining, _ROWS_PER_STATEMENT)):
+        with connection.cursor() as cursor:
+            cursor.execute(
+                head + ", ".join([row_marks] * len(chunk)) + tail,
+                [value for key, values in chunk for value in (tenant, *key, *values)],
+            )
+            totals += cursor.fetchall()
+    return totals
+
+
+@cache
+def _statement(
+    table: str, keys: tuple[str, ...], add: tuple[str, ...], replace: tuple[str, ...]
+) -> tuple[str, str, str]:
+    def listed(*names: str) -> str:
+        return ", ".join(f'"{name}"' for name in names)
+
+    columns = ("tenant_id", *keys, *add, *replace)
+    changes = [f'"{name}" = {table}."{name}" + excluded."{name}"' for name in add]
+    changes += [f'"{name}" = excluded."{name}"' for name in replace]
+    return (
+        f"INSERT INTO {table} ({listed(*columns)}) VALUES ",
+        f"({', '.join(['%s'] * len(columns))})",
+        f" ON CONFLICT ({listed('tenant_id', *keys)}) DO UPDATE SET {', '.join(changes)}"
+        f" RETURNING {listed(*keys, *add)}",
+    )

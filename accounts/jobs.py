@@ -1,0 +1,190 @@
+"""Durable jobs: rows written by the transaction that asks for them, and run under a lease."""
+
+import logging
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Any
+
+from django.db import IntegrityError, transaction
+from django.db.models import Exists, OuterRef, QuerySet
+from django.utils import timezone
+
+from accounts.actors import Actor
+from accounts.audit import audit_record
+from accounts.models import Job
+from accounts.tenancy import find, tenant_scope
+from myelinate.core.config import config
+from myelinate.core.errors import Conflict
+from myelinate.core.fields import text_clean
+from myelinate.core.ids import new_id
+from myelinate.core.redaction import redact
+
+log = logging.getLogger("myelinate.jobs")
+
+FIRST_RETRY = timedelta(seconds=60)
+# Steady traffic must not put a debounced job off for ever.
+MAX_DEBOUNCES = 5
+
+wake_up = threading.Event()
+
+
+class Postponed(Exception):
+    """Raised by a job that cannot run yet. It costs no attempt."""
+
+    def __init__(self, reason: str, *, until: datetime) -> None:
+        super().__init__(reason)
+        self.until = until
+
+
+class LeaseLost(Exception):
+    """The job was given to another worker, so this one must write nothing."""
+
+
+@dataclass(frozen=True)
+class JobKind:
+    run: Callable[[Job], None]
+    on_failed: Callable[[Job], None] | None = None
+
+
+kinds: dict[str, JobKind] = {}
+
+
+def job_enqueue(
+    kind: str, *, lane: str, payload: dict[str, Any] | None = None, debounce: float = 0
+) -> None:
+    """Ask for a job, or move on the one that already waits in this lane.
+
+    The caller holds a lock that covers the lane (an agent's, usually), or uses a unique lane.
+    """
+    now, delay = timezone.now(), timedelta(seconds=debounce)
+    fresh = Job.objects.filter(kind=kind, lane=lane, is_fresh=True)
+    with transaction.atomic(savepoint=False):
+        # The row lock keeps a worker from claiming the job before the caller's writes are visible.
+        waiting = fresh.select_for_update().values_list("id", "created_at", "run_at").first()
+        if waiting is None:
+            Job.objects.create(kind=kind, lane=lane, payload=payload or {}, run_at=now + delay)
+        else:
+            job_id, created_at, run_at = waiting
+            later = min(now + delay, created_at + MAX_DEBOUNCES * delay)
+            if not debounce or (run_at > now and later - run_at > delay / 10):
+                Job.objects.filter(pk=job_id).update(run_at=later)
+        if not debounce:
+            transaction.on_commit(wake_up.set)
+
+
+def job_claim() -> Job | None:
+    """Take the job that has been due the longest, in any tenant."""
+    now = timezone.now()
+    jobs = Job.all_tenants  # Workers serve every tenant, and enter the job's scope to run it.
+    lane_busy = jobs.filter(
+        status=Job.Status.RUNNING,
+        tenant_id=OuterRef("tenant_id"),
+        kind=OuterRef("kind"),
+        lane=OuterRef("lane"),
+    )
+    due = jobs.filter(status=Job.Status.QUEUED, run_at__lte=now)
+    for job in due.filter(~Exists(lane_busy)).order_by("run_at")[:10]:
+        claim = {
+            "status": Job.Status.RUNNING,
+            "is_fresh": False,
+            "attempts": job.attempts + 1,
+            "lease": new_id("ls"),
+            "leased_until": _lease_end(),
+        }
+        with suppress(IntegrityError), transaction.atomic():
+            if due.filter(pk=job.pk, attempts=job.attempts).update(**claim):
+                for name, value in claim.items():
+                    setattr(job, name, value)
+                return job
+    return None
+
+
+def _lease_end() -> datetime:
+    return timezone.now() + timedelta(seconds=config().job_lease_seconds)
+
+
+def _held(job: Job) -> QuerySet[Job]:
+    return Job.objects.filter(pk=job.pk, lease=job.lease, status=Job.Status.RUNNING)
+
+
+def lease_renew(job: Job) -> None:
+    with tenant_scope(job.tenant_id):
+        _held(job).update(leased_until=_lease_end())
+
+
+@contextmanager
+def job_finishing(job: Job) -> Iterator[None]:
+    """The transaction for a job's effects: they commit with its end, or not at all."""
+    with transaction.atomic():
+        yield
+        done = {"status": Job.Status.DONE, "finished_at": timezone.now(), "error": ""}
+        if not _held(job).update(result=job.result, **done):
+            raise LeaseLost
+    job.status = Job.Status.DONE
+
+
+def job_note(job: Job, **facts: Any) -> None:
+    """Keep facts in the payload, for a later attempt or the kind's `on_failed`."""
+    job.payload |= facts
+    _held(job).update(payload=job.payload)
+
+
+def job_run(job: Job) -> None:
+    with tenant_scope(job.tenant_id):
+        try:
+            kinds[job.kind].run(job)
+            if job.status != Job.Status.DONE:
+                with job_finishing(job):
+                    pass
+        except LeaseLost:
+            log.warning("job %s outlived its lease; its work is discarded", job.id)
+        except Postponed as pause:
+            job_release(job, reason=str(pause), until=pause.until)
+        except Exception as error:
+            reason = redact(text_clean(f"{type(error).__name__}: {error}"))[:1000]
+            log.warning("job %s (%s), attempt %d: %s", job.id, job.kind, job.attempts, reason)
+            _attempt_failed(job, reason, retry_in=FIRST_RETRY * 2 ** (job.attempts - 1))
+
+
+def job_release(job: Job, *, reason: str, until: datetime) -> None:
+    """Put a claimed job back without using up an attempt."""
+    with tenant_scope(job.tenant_id):
+        _held(job).update(
+            status=Job.Status.QUEUED, attempts=job.attempts - 1, run_at=until, error=reason
+        )
+
+
+@transaction.atomic
+def _attempt_failed(job: Job, reason: str, *, retry_in: timedelta) -> None:
+    now = timezone.now()
+    if job.attempts < config().job_max_attempts:
+        _held(job).update(status=Job.Status.QUEUED, run_at=now + retry_in, error=reason)
+    elif _held(job).update(status=Job.Status.FAILED, finished_at=now, error=reason):
+        kind = kinds.get(job.kind)
+        if kind and kind.on_failed:
+            kind.on_failed(job)
+
+
+def leases_expire() -> None:
+    """Take back the jobs of workers that died."""
+    # Dead workers served every tenant.
+    for job in Job.all_tenants.filter(status=Job.Status.RUNNING, leased_until__lt=timezone.now()):
+        with tenant_scope(job.tenant_id):
+            _attempt_failed(job, "its worker stopped answering", retry_in=timedelta())
+
+
+@transaction.atomic
+def job_retry(*, job_id: str, actor: Actor) -> None:
+    """Give a failed job its attempts again, or run a waiting one now."""
+    job = find(Job.objects.select_for_update(), job_id)
+    if job.status not in (Job.Status.FAILED, Job.Status.QUEUED):
+        raise Conflict(f"job is {job.status}")
+    if job.status == Job.Status.FAILED:
+        job.attempts = 0
+    job.status, job.run_at, job.finished_at = Job.Status.QUEUED, timezone.now(), None
+    job.save(update_fields=["status", "attempts", "run_at", "finished_at"])
+    audit_record("job.retried", job.id, actor, kind=job.kind)
+    transaction.on_commit(wake_up.set)

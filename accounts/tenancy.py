@@ -1,0 +1,113 @@
+"""Tenancy that fails closed: outside a scope, a tenant's rows can be neither read nor written."""
+
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any, ClassVar, NamedTuple, Self, TypeVar
+
+from django.db import models
+
+from myelinate.core.errors import Forbidden, NotFound
+from myelinate.core.fields import SHARED_AGENT
+
+
+class OutsideTenant(RuntimeError):
+    """A bug: code touched a tenant's rows with no scope, or with another tenant's."""
+
+
+class _Scope(NamedTuple):
+    tenant: str
+    agent_ids: Collection[str] | None
+
+
+_scope: ContextVar[_Scope | None] = ContextVar("tenant_scope", default=None)
+
+
+@contextmanager
+def tenant_scope(tenant: str, agent_ids: Collection[str] | None = None) -> Iterator[None]:
+    """With `agent_ids`, only those agents' rows and the tenant-wide ones exist."""
+    if not tenant:
+        raise OutsideTenant("a scope needs a tenant")
+    token = _scope.set(_Scope(tenant, agent_ids))
+    try:
+        yield
+    finally:
+        _scope.reset(token)
+
+
+def _current() -> _Scope:
+    scope = _scope.get()
+    if scope is None:
+        raise OutsideTenant("no tenant scope is active")
+    return scope
+
+
+def current_tenant() -> str:
+    return _current().tenant
+
+
+def require_agent(agent_id: str) -> None:
+    """Raises Forbidden when the credential is bound to other agents."""
+    allowed = _current().agent_ids
+    if allowed is not None and agent_id not in allowed:
+        raise Forbidden(f"this key is not allowed to act for agent {agent_id}")
+
+
+Row = TypeVar("Row", bound="TenantModel")
+
+
+class TenantQuerySet(models.QuerySet[Row]):
+    def bulk_create(self, objs: Iterable[Row], *args: Any, **kwargs: Any) -> list[Row]:
+        rows = list(objs)
+        for row in rows:
+            row.check_tenant()
+        return super().bulk_create(rows, *args, **kwargs)
+
+
+class TenantManager(models.Manager[Row]):
+    def get_queryset(self) -> TenantQuerySet[Row]:
+        scope = _current()
+        rows = TenantQuerySet(self.model, using=self._db).filter(tenant_id=scope.tenant)
+        if scope.agent_ids is not None and issubclass(self.model, AgentModel):
+            return rows.filter(agent_id__in=[*scope.agent_ids, SHARED_AGENT])
+        return rows
+
+
+def find(rows: models.QuerySet[Row] | TenantManager[Row], pk: str) -> Row:
+    """Raises NotFound for an unknown id, and so for another tenant's."""
+    try:
+        return rows.get(pk=pk)
+    except rows.model.DoesNotExist:
+        raise NotFound(pk) from None
+
+
+class TenantModel(models.Model):
+    tenant_id = models.CharField(max_length=128, default=current_tenant, editable=False)
+
+    objects: ClassVar[TenantManager[Self]] = TenantManager()
+    # For the few reads that come before a tenant is known. Each use says why.
+    all_tenants: ClassVar[models.Manager[Self]] = models.Manager()
+
+    class Meta:
+        abstract = True
+        # Django follows foreign keys through the base manager, which is otherwise unfiltered.
+        base_manager_name = "objects"
+
+    def save(self, *args: Any, **kwargs: Any) -> None:
+        self.check_tenant()
+        super().save(*args, **kwargs)
+
+    def delete(self, *args: Any, **kwargs: Any) -> tuple[int, dict[str, int]]:
+        self.check_tenant()
+        return super().delete(*args, **kwargs)
+
+    def check_tenant(self) -> None:
+        if self.tenant_id != current_tenant():
+            raise OutsideTenant(f"this {type(self).__name__} belongs to another tenant")
+
+
+class AgentModel(TenantModel):
+    agent_id = models.CharField(max_length=128)
+
+    class Meta:
+        abstract = True

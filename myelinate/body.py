@@ -1,0 +1,62 @@
+"""Reads a request's body whole and within the limit, before Django sees it.
+
+Django takes a chunked body for an empty one, and knows nothing of gzip.
+"""
+
+import gzip
+import io
+import json
+import zlib
+from collections.abc import Iterable
+from http import HTTPStatus
+from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
+
+from myelinate.core.config import config
+from myelinate.core.errors import Refusal, TooLarge
+
+
+class UnsupportedEncoding(Refusal):
+    status = 415
+
+
+def with_whole_body(application: WSGIApplication) -> WSGIApplication:
+    def wrapped(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
+        try:
+            body = _read(environ, config().max_request_bytes)
+        except Refusal as refusal:
+            answer = json.dumps({"detail": str(refusal)}).encode()
+            start_response(
+                f"{refusal.status} {HTTPStatus(refusal.status).phrase}",
+                [("Content-Type", "application/json"), ("Content-Length", str(len(answer)))],
+            )
+            return [answer]
+        environ["wsgi.input"] = io.BytesIO(body)
+        environ["CONTENT_LENGTH"] = str(len(body))
+        return application(environ, start_response)
+
+    return wrapped
+
+
+def _read(environ: WSGIEnvironment, limit: int) -> bytes:
+    too_large = TooLarge(f"request body is larger than {limit} bytes")
+    declared = int(environ.get("CONTENT_LENGTH") or 0)
+    if declared > limit:
+        raise too_large
+    try:
+        chunked = "HTTP_TRANSFER_ENCODING" in environ
+        body: bytes = environ["wsgi.input"].read(limit + 1 if chunked else declared)
+    except OSError:
+        raise Refusal("request body is cut short or badly chunked") from None
+    if len(body) < declared:
+        raise Refusal("request body is cut short")
+    encoding = environ.pop("HTTP_CONTENT_ENCODING", "identity").lower()
+    if encoding not in ("identity", "gzip"):
+        raise UnsupportedEncoding("Content-Encoding must be gzip or identity")
+    if encoding == "gzip" and len(body) <= limit:
+        try:
+            body = gzip.GzipFile(fileobj=io.BytesIO(body)).read(limit + 1)
+        except (OSError, EOFError, zlib.error):
+            raise Refusal("request body is not valid gzip") from None
+    if len(body) > limit:
+        raise too_large
+    return body

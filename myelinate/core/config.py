@@ -1,0 +1,145 @@
+"""The deployment's settings: each field is the variable `MYELINATE_<FIELD>`."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Literal, get_args
+
+from django.conf import settings
+from django.core.exceptions import ImproperlyConfigured
+from pydantic import AfterValidator, Field, HttpUrl, Json, SecretStr, ValidationError
+
+from myelinate.core.policy import Policy
+
+PREFIX = "MYELINATE_"
+
+Event = Literal[
+    "changeset.proposed",
+    "changeset.reviewed",
+    "changeset.applied",
+    "changeset.failed",
+    "skill.rolled_back",
+    "canary.promoted",
+    "canary.rejected",
+    "canary.expired",
+    "memory.pending",
+]
+
+
+def _checked_url(text: str) -> str:
+    HttpUrl(text)
+    return text
+
+
+Url = Annotated[str, AfterValidator(_checked_url)]
+
+
+class Config(Policy):
+    env: Literal["prod", "staging", "dev"] = Field(
+        "prod", description="`dev` with no credential set serves an open tenant on loopback."
+    )
+    data_dir: Path = Field(Path(".myelinate"), description="Holds SQLite and the secret key.")
+    database_url: SecretStr | None = Field(None, description="`postgresql://…` or `sqlite:///…`.")
+    secret_key: SecretStr | None = Field(
+        None, description="Signs console sessions. Unset: generated once into the data folder."
+    )
+    public_url: Url | None = Field(None, description="The address that links are given.")
+    bootstrap_admin_key: SecretStr | None = Field(None, description="All scopes in any tenant.")
+    oidc_jwks_url: Url | None = Field(None, description="Checked at start-up only.")
+    oidc_issuer: str | None = Field(None, description="Checked at start-up only.")
+    oidc_audience: str | None = Field(None, description="Checked at start-up only.")
+    max_request_bytes: int = Field(4_000_000, ge=1, description="Body limit, also once inflated.")
+    redact_pii: bool = Field(True, description="Mask secrets and personal data before storing.")
+    capture_mode: Literal["full", "outcomes"] = Field(
+        "full", description="`outcomes` stores no messages, tool arguments or tool results."
+    )
+
+    recall_max_skills: int = Field(3, ge=0, description="Skills served in full.")
+    recall_max_memories: int = Field(8, ge=0, description="Memories served.")
+    skill_index_size: int = Field(10, ge=0, description="Further skills listed by name.")
+    recall_min_score: float = Field(0.12, ge=0, description="The relevance cut-off.")
+    max_bullets_per_skill_injected: int = Field(40, ge=1, description="Rules served per skill.")
+    index_cache_mb: int = Field(128, ge=1, description="Per process, for skills and for memories.")
+
+    llm_provider: Literal["anthropic", "builtin", "none"] | None = Field(
+        None, description="Unset: `anthropic` when there is a key, else `builtin`."
+    )
+    anthropic_api_key: SecretStr | None = Field(None, description="Also read without the prefix.")
+    llm_model: str = Field("claude-opus-5-5", description="The model that reflects.")
+    llm_effort: Literal["low", "medium", "high", "xhigh", "max"] = Field(
+        "medium", description="How hard it thinks."
+    )
+    llm_max_tokens: int = Field(16_000, ge=1, description="The limit of its reply.")
+    reflect_every_n_episodes: int = Field(5, ge=0, description="Reflect after so many; 0 is off.")
+    reflect_on_failure: bool = Field(True, description="Reflect after a failed run.")
+    reflect_min_tool_calls: int = Field(
+        5, ge=0, description="Reflect after a run with so many tool calls; 0 is off."
+    )
+    reflect_debounce_seconds: float = Field(
+        20, ge=0, le=86_400, description="Quiet time first, at most five times over."
+    )
+
+    webhook_url: Url | None = Field(None, description="The receiver of events.")
+    webhook_secret: SecretStr | None = Field(None, description="Signs each delivery.")
+    webhook_events: Json[list[Event]] = Field(
+        list(get_args(Event)), description="The events to send, as a JSON list."
+    )
+
+    worker_enabled: bool = Field(True, description="Run jobs and the schedule in the server.")
+    worker_concurrency: int = Field(4, ge=1, description="Jobs at once, per process.")
+    worker_poll_seconds: float = Field(2, gt=0, description="How often to look for due jobs.")
+    job_max_attempts: int = Field(3, ge=1, le=20, description="Tries before a job has failed.")
+    job_lease_seconds: float = Field(
+        60, ge=1, le=86_400, description="Silence after which a job is taken from its worker."
+    )
+
+    @property
+    def provider(self) -> str:
+        return self.llm_provider or ("anthropic" if self.anthropic_api_key else "builtin")
+
+    @property
+    def is_open(self) -> bool:
+        """Whether every API request runs as tenant `dev` with all scopes."""
+        return self.env == "dev" and not (self.bootstrap_admin_key or self.oidc_jwks_url)
+
+    def check_can_serve(self) -> None:
+        if self.env == "prod" and not (self.bootstrap_admin_key or self.oidc_jwks_url):
+            raise ImproperlyConfigured(
+                "prod requires MYELINATE_BOOTSTRAP_ADMIN_KEY or OIDC configuration "
+                "(to try it on this machine, set MYELINATE_ENV=dev)"
+            )
+        if self.env != "dev" and self.oidc_jwks_url:  # noqa: SIM102
+            if not (self.oidc_issuer and self.oidc_audience):
+                raise ImproperlyConfigured(
+                    "OIDC requires MYELINATE_OIDC_ISSUER and MYELINATE_OIDC_AUDIENCE outside dev"
+                )
+
+
+def _prefixed(variables: Mapping[str, str]) -> dict[str, str]:
+    return {
+        name[len(PREFIX) :].lower(): value.strip()
+        for name, value in variables.items()
+        if name.upper().startswith(PREFIX) and value.strip()
+    }
+
+
+def config_read(variables: Mapping[str, str]) -> Config:
+    """Raises ImproperlyConfigured, naming each bad variable but never its value."""
+    values = {k: v for k, v in _prefixed(variables).items() if k in Config.model_fields}
+    if key := variables.get("ANTHROPIC_API_KEY", "").strip():
+        values.setdefault("anthropic_api_key", key)
+    try:
+        return Config.model_validate(values)
+    except ValidationError as error:
+        problems = (f"{PREFIX}{str(e['loc'][0]).upper()}: {e['msg']}" for e in error.errors())
+        raise ImproperlyConfigured("; ".join(problems)) from None
+
+
+def unknown_variables(variables: Mapping[str, str]) -> list[str]:
+    # The first two belong to clients, which often share an environment with the server.
+    known = {"url", "api_key", *Config.model_fields}
+    return sorted(PREFIX + name.upper() for name in _prefixed(variables).keys() - known)
+
+
+def config() -> Config:
+    current: Config = settings.MYELINATE
+    return current

@@ -1,0 +1,70 @@
+"""Turns the configuration into what Django needs: a database and a secret key."""
+
+import secrets
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import environ
+from django.core.exceptions import ImproperlyConfigured
+
+from myelinate.core.config import Config
+
+
+def _data_dir(config: Config) -> Path:
+    try:
+        config.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+    except OSError as error:
+        raise ImproperlyConfigured(f"MYELINATE_DATA_DIR: {error}") from None
+    return config.data_dir.resolve()
+
+
+def secret_key(config: Config) -> str:
+    if config.secret_key:
+        return config.secret_key.get_secret_value()
+    path = _data_dir(config) / "secret_key"
+    if not path.exists():
+        # Linked into place whole, with mode 0600, so processes that start together agree.
+        with tempfile.NamedTemporaryFile("w", dir=path.parent) as draft, suppress(FileExistsError):
+            draft.write(secrets.token_urlsafe(50))
+            draft.flush()
+            path.hardlink_to(draft.name)
+    return path.read_text().strip()
+
+
+def database(config: Config) -> dict[str, Any]:
+    if config.database_url is None:
+        return _sqlite(_data_dir(config) / "myelinate.sqlite3")
+    scheme, _, rest = config.database_url.get_secret_value().partition("://")
+    engine = scheme.partition("+")[0].lower()  # SQLAlchemy's URLs name a driver after the plus.
+    if engine not in ("sqlite", "postgres", "postgresql"):
+        raise ImproperlyConfigured("MYELINATE_DATABASE_URL: use postgresql://… or sqlite:///…")
+    try:
+        parsed: dict[str, Any] = environ.Env.db_url_config(f"{engine}://{rest}")
+    except ValueError:
+        raise ImproperlyConfigured(
+            "MYELINATE_DATABASE_URL: not a valid URL (percent-encode the password)"
+        ) from None
+    if engine == "sqlite":
+        if parsed["NAME"] == ":memory:":
+            raise ImproperlyConfigured("MYELINATE_DATABASE_URL: SQLite needs a file")
+        return _sqlite(Path(parsed["NAME"]).resolve())
+    options = {"connect_timeout": 3, **parsed.get("OPTIONS", {})}
+    if "ssl" in options:
+        options["sslmode"] = options.pop("ssl")
+    return {"CONN_MAX_AGE": None, "CONN_HEALTH_CHECKS": True, **parsed, "OPTIONS": options}
+
+
+def _sqlite(path: Path) -> dict[str, Any]:
+    return {
+        "ENGINE": "django.db.backends.sqlite3",
+        "NAME": str(path),
+        "CONN_MAX_AGE": None,
+        "OPTIONS": {
+            # SQLite has no row locks, so each transaction takes the write lock at its start.
+            "transaction_mode": "IMMEDIATE",
+            "timeout": 30,
+            "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL",
+        },
+    }

@@ -1,0 +1,59 @@
+"""Reads of skills and their content."""
+
+from collections.abc import Iterable
+from itertools import islice
+
+from django.db.models import F, QuerySet
+
+from accounts.tenancy import require_agent
+from myelinate.core.errors import NotFound
+from myelinate.core.fields import SHARED_AGENT
+from skills.document import Document
+from skills.models import Skill, SkillVersion
+
+_VERSIONS_PER_QUERY = 200
+
+
+def skills_of(agent_id: str) -> QuerySet[Skill]:
+    """The agent's own skills and the tenant-wide ones."""
+    return Skill.objects.filter(agent_id__in=[agent_id, SHARED_AGENT])
+
+
+def precedence(skill: Skill) -> tuple[bool, bool, bool, bool]:
+    """Of two skills with one name, an agent gets the greater: its own, unless that is switched
+    off, or was learned and the tenant-wide one is locked."""
+    is_own = skill.agent_id != SHARED_AGENT
+    authored_own = is_own and not skill.is_learned
+    return skill.is_served, authored_own, skill.locked and not is_own, is_own
+
+
+def skills_named(agent_id: str, names: Iterable[str]) -> dict[str, Skill]:
+    return {s.name: s for s in sorted(skills_of(agent_id).filter(name__in=names), key=precedence)}
+
+
+def skill_get(ref: str, *, agent_id: str) -> Skill:
+    """By id, or by name as the agent sees it. Raises NotFound."""
+    if ref.startswith("skl_"):
+        skill = Skill.objects.filter(pk=ref).first()
+    else:
+        if agent_id != SHARED_AGENT:
+            require_agent(agent_id)
+        skill = skills_named(agent_id, [ref]).get(ref)
+    if skill is None:
+        raise NotFound(ref)
+    return skill
+
+
+def document_of(skill: Skill, version: int | None = None) -> Document:
+    return SkillVersion.objects.get(skill=skill, version=version or skill.version).document
+
+
+def documents_of(skills: Iterable[Skill]) -> Iterable[tuple[Skill, Document]]:
+    """Each skill with its content at `skill.version`, fetched a few at a time."""
+    remaining = iter(skills)
+    while chunk := list(islice(remaining, _VERSIONS_PER_QUERY)):
+        rows = SkillVersion.objects.filter(skill__in=chunk, version=F("skill__version"))
+        found = {(row.skill_id, row.version): row for row in rows}
+        for skill in chunk:
+            row = found.get((skill.id, skill.version))  # Absent if the skill has moved on since.
+            yield skill, row.document if row else document_of(skill)

@@ -1,0 +1,34 @@
+"""Writes to a skill. Only `governance` adds versions, and it holds the agent's lock."""
+
+from django.db.models import F
+from django.utils import timezone
+
+from accounts.models import Agent
+from skills.document import Document
+from skills.models import Skill, SkillVersion
+
+
+def skill_save(skill: Skill) -> None:
+    """Save, and have every process's index take the change in on its next recall."""
+    agent = Agent.objects.filter(agent_id=skill.agent_id)
+    agent.update(skills_generation=F("skills_generation") + 1)
+    skill.generation = agent.values_list("skills_generation", flat=True).get()
+    skill.save(force_insert=skill._state.adding)
+
+
+def version_add(
+    skill: Skill, document: Document, *, source: str, created_by: str, changeset_id: str = ""
+) -> None:
+    skill.version += 1
+    skill.description = document.description
+    skill.updated_at = timezone.now()
+    skill_save(skill)
+    SkillVersion.objects.create(
+        skill=skill,
+        version=skill.version,
+        source=source,
+        changeset_id=changeset_id,
+        created_by=created_by,
+        created_at=skill.updated_at,
+        content=document.to_json(),
+    )
