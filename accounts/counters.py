@@ -1,6 +1,7 @@
 """Adds to counter rows in one statement, which the ORM's upsert (it only replaces) cannot do."""
 
 from collections.abc import Mapping, Sequence
+from datetime import datetime
 from functools import cache
 from itertools import islice
 from typing import Any
@@ -32,10 +33,14 @@ def counters_add(
         with connection.cursor() as cursor:
             cursor.execute(
                 head + ", ".join([row_marks] * len(chunk)) + tail,
-                [value for key, values in chunk for value in (tenant, *key, *values)],
+                [_adapted(value) for key, values in chunk for value in (tenant, *key, *values)],
             )
             totals += cursor.fetchall()
     return totals
+
+
+def _adapted(value: Any) -> Any:
+    return connection.ops.adapt_datetimefield_value(value) if type(value) is datetime else value
 
 
 @cache

@@ -132,6 +132,11 @@ def job_note(job: Job, **facts: Any) -> None:
     _held(job).update(payload=job.payload)
 
 
+def job_forget(job: Job) -> None:
+    """Drop the payload, which may hold users' text, once nothing needs it."""
+    _held(job).update(payload={})
+
+
 def job_run(job: Job) -> None:
     with tenant_scope(job.tenant_id):
         try:

@@ -67,7 +67,8 @@ class TenantQuerySet(models.QuerySet[Row]):
 class TenantManager(models.Manager[Row]):
     def get_queryset(self) -> TenantQuerySet[Row]:
         scope = _current()
-        rows = TenantQuerySet(self.model, using=self._db).filter(tenant_id=scope.tenant)
+        rows: TenantQuerySet[Row] = TenantQuerySet(self.model, using=self._db)
+        rows = rows.filter(tenant_id=scope.tenant)
         if scope.agent_ids is not None and issubclass(self.model, AgentModel):
             return rows.filter(agent_id__in=[*scope.agent_ids, SHARED_AGENT])
         return rows

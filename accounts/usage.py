@@ -11,7 +11,7 @@ from accounts.agents import policy_for
 from accounts.counters import counters_add
 from accounts.jobs import Postponed
 from accounts.models import Usage
-from myelinate.core import llm
+from myelinate.core import llm, metrics
 from myelinate.core.errors import BadField
 from myelinate.core.fields import SHARED_AGENT
 from myelinate.core.json_input import json_read
@@ -34,6 +34,9 @@ def model_ask(
         add=_COUNTS,
         rows={(today, purpose, agent_id): (1, reply.input_tokens, reply.output_tokens)},
     )
+    metrics.llm_calls.labels(purpose).inc()
+    metrics.llm_tokens.labels(purpose, "input").inc(reply.input_tokens)
+    metrics.llm_tokens.labels(purpose, "output").inc(reply.output_tokens)
     if reply.stop_reason != "end_turn":
         raise llm.ModelFailed(f"the model stopped early: {reply.stop_reason}")
     try:

@@ -14,6 +14,8 @@ class Run:
     task: str
     reward: float
     is_new: bool = True
+    rests_on_feedback: bool = False
+    """Whether a user's score is the only reason to think that it went as it did."""
     verifier_details: str = ""
     error: str = ""
     corrections: tuple[str, ...] = ()
@@ -34,6 +36,16 @@ class Library:
     """Tenant-wide and locked skills."""
     waiting: tuple[Document, ...] = ()
     """Per skill, the learned rules that are proposed but not applied. The skill may be new."""
+    refused: tuple["Refused", ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Refused:
+    """A change that was rejected or undone, and why."""
+
+    skill: str
+    edits: tuple[str, ...]
+    reason: str
 
 
 @dataclass(frozen=True, slots=True)

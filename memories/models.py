@@ -53,6 +53,10 @@ class Memory(AgentModel):
             ),
         ]
 
+    @property
+    def is_learned(self) -> bool:
+        return self.created_by.startswith("system:")
+
 
 def valid_at(moment: datetime) -> models.Q:
     still_valid = models.Q(invalid_at=None) | models.Q(invalid_at__gt=moment)

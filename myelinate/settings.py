@@ -6,6 +6,7 @@ from urllib.parse import urlsplit
 import environ
 
 from myelinate import environment
+from myelinate.access.settings import ACCESS_APPS, ACCESS_MIDDLEWARE, access_settings
 from myelinate.console.settings import *  # noqa: F403
 from myelinate.console.settings import CONSOLE_APPS, CONSOLE_MIDDLEWARE
 from myelinate.core.config import config_read
@@ -22,15 +23,18 @@ INSTALLED_APPS = [
     "myelinate",
     "learning",
     "episodes",
+    "episodes.traces",
     "governance",
     "skills",
     "memories",
     "accounts",
     *CONSOLE_APPS,
+    *ACCESS_APPS,
 ]
 MIDDLEWARE = [
     "myelinate.middleware.request_frame",
     "django.middleware.security.SecurityMiddleware",
+    *ACCESS_MIDDLEWARE,
     *CONSOLE_MIDDLEWARE,
 ]
 ROOT_URLCONF = "myelinate.urls"
@@ -45,6 +49,8 @@ DATA_UPLOAD_MAX_MEMORY_SIZE = None  # `myelinate.body` holds the limit, and answ
 USE_I18N = False
 USE_TZ = True
 TIME_ZONE = "UTC"
+
+globals().update(access_settings(MYELINATE))
 
 REST_FRAMEWORK = {"UNAUTHENTICATED_USER": None, "URL_FORMAT_OVERRIDE": None}
 

@@ -1,28 +1,16 @@
 from django.urls import include, path
 
-from accounts.api.admin_routes import Administration
 from accounts.api.base import routes
-from episodes.api import Agents, Episodes, Recalls
-from governance.api import Changesets, SkillChanges
-from learning.api import Learning
-from memories.api import Memories
 from myelinate import views
-from skills.api import Skills
+from myelinate.api import VIEWSETS
 
 urlpatterns = [
-    *routes(
-        Recalls,
-        Episodes,
-        Memories,
-        SkillChanges,
-        Skills,
-        Changesets,
-        Agents,
-        Learning,
-        Administration,
-    ),
+    *routes(*VIEWSETS),
     path("healthz", views.healthz),
     path("readyz", views.readyz),
+    path("", include("episodes.traces.urls")),
+    path("", include("myelinate.mcp.urls")),
+    path("", include("myelinate.access.urls")),
     path("", include("myelinate.console.urls")),
 ]
 

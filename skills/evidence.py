@@ -109,7 +109,7 @@ def rule_evidence(skill_ids: Collection[str]) -> defaultdict[tuple[str, str], di
     for rule_set in RuleSetUse.objects.filter(skill_id__in=skill_ids):
         for rule_id in rule_set.rule_ids.split():
             rules[rule_set.skill_id, rule_id]["used"] += rule_set.uses
-    age = Window(RowNumber(), partition_by=["skill_id", "rule_id"], order_by="-id")
+    age = Window(RowNumber(), partition_by=[F("skill_id"), F("rule_id")], order_by="-id")
     sources = RuleSource.objects.filter(skill_id__in=skill_ids).annotate(age=age)
     for source in sources.filter(age__lte=MAX_SOURCES_SHOWN).order_by("id"):
         rules[source.skill_id, source.rule_id]["sources"].append(source.episode_id)

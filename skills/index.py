@@ -86,9 +86,8 @@ class SkillIndex:
         body = "\n".join(document.injected_texts())
         skill.description = document.description
         nbytes = _BYTES_PER_SKILL + 2 * len(body) + _BYTES_PER_RULE * len(document.rules)
-        self._prepared[skill.name] = Prepared(
-            skill, SkillPrompt(document), one_line(document.description), nbytes
-        )
+        prompt = SkillPrompt(document, citations=config().ask_for_citations)
+        self._prepared[skill.name] = Prepared(skill, prompt, one_line(document.description), nbytes)
         self._text_bytes += nbytes
         self.ranker.put(
             skill.name, name=skill.name, description=skill.description, body=body, prior=skill.prior

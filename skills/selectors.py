@@ -19,6 +19,10 @@ def skills_of(agent_id: str) -> QuerySet[Skill]:
     return Skill.objects.filter(agent_id__in=[agent_id, SHARED_AGENT])
 
 
+def skill_own(agent_id: str, name: str) -> Skill | None:
+    return Skill.objects.filter(agent_id=agent_id, name=name).first()
+
+
 def precedence(skill: Skill) -> tuple[bool, bool, bool, bool]:
     """Of two skills with one name, an agent gets the greater: its own, unless that is switched
     off, or was learned and the tenant-wide one is locked."""

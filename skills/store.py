@@ -5,7 +5,7 @@ from django.utils import timezone
 
 from accounts.models import Agent
 from skills.document import Document
-from skills.models import Skill, SkillVersion
+from skills.models import Skill, SkillVersion, StatusChange
 
 
 def skill_save(skill: Skill) -> None:
@@ -14,6 +14,12 @@ def skill_save(skill: Skill) -> None:
     agent.update(skills_generation=F("skills_generation") + 1)
     skill.generation = agent.values_list("skills_generation", flat=True).get()
     skill.save(force_insert=skill._state.adding)
+
+
+def status_set(skill: Skill, status: str) -> None:
+    skill.status = status
+    skill_save(skill)
+    StatusChange.objects.create(skill=skill, status=status)
 
 
 def version_add(

@@ -32,6 +32,7 @@ class Operation:
     handler: Callable[..., Any]
     inputs: dict[str, TypeAdapter]
     """By parameter: `body`, `query`, or a part of the path."""
+    needs_body: bool
 
 
 def operation(method: str, path: str, *, scope: str) -> Callable[[Handler], Handler]:
@@ -43,7 +44,8 @@ def operation(method: str, path: str, *, scope: str) -> Callable[[Handler], Hand
     def mark(handler: Handler) -> Handler:
         hints = get_type_hints(handler, include_extras=True)
         inputs = {name: TypeAdapter(hint) for name, hint in hints.items() if name != "return"}
-        handler.operation = Operation(method, path, scope, handler, inputs)  # type: ignore[attr-defined]
+        needs_body = "body" in inputs and not handler.__defaults__
+        handler.operation = Operation(method, path, scope, handler, inputs, needs_body)  # type: ignore[attr-defined]
         return handler
 
     return mark
@@ -71,7 +73,7 @@ class ApiViewSet(ViewSet):
 
     def perform(self, request: Request, *, wanted: Operation, **path: str) -> HttpResponseBase:
         given: dict[str, Any] = dict(path)
-        if "body" in wanted.inputs:
+        if wanted.needs_body or ("body" in wanted.inputs and request.body):
             given["body"] = _json_body(request)
         if "query" in wanted.inputs:
             given["query"] = request.query_params.dict()

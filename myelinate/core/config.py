@@ -1,13 +1,15 @@
 """The deployment's settings: each field is the variable `MYELINATE_<FIELD>`."""
 
 from collections.abc import Mapping
-from pathlib import Path
-from typing import Annotated, Literal, get_args
+from typing import Literal, get_args
 
 from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
-from pydantic import AfterValidator, Field, HttpUrl, Json, SecretStr, ValidationError
+from pydantic import Field, Json, SecretStr, ValidationError
 
+from myelinate.core.config_access import AccessConfig
+from myelinate.core.config_operations import OperationsConfig
+from myelinate.core.fields import Url
 from myelinate.core.policy import Policy
 
 PREFIX = "MYELINATE_"
@@ -18,6 +20,7 @@ Event = Literal[
     "changeset.applied",
     "changeset.failed",
     "skill.rolled_back",
+    "skill.disabled",
     "canary.promoted",
     "canary.rejected",
     "canary.expired",
@@ -25,29 +28,15 @@ Event = Literal[
 ]
 
 
-def _checked_url(text: str) -> str:
-    HttpUrl(text)
-    return text
-
-
-Url = Annotated[str, AfterValidator(_checked_url)]
-
-
-class Config(Policy):
+class Config(Policy, AccessConfig, OperationsConfig):
     env: Literal["prod", "staging", "dev"] = Field(
         "prod", description="`dev` with no credential set serves an open tenant on loopback."
     )
-    data_dir: Path = Field(Path(".myelinate"), description="Holds SQLite and the secret key.")
-    database_url: SecretStr | None = Field(None, description="`postgresql://…` or `sqlite:///…`.")
-    secret_key: SecretStr | None = Field(
-        None, description="Signs console sessions. Unset: generated once into the data folder."
-    )
     public_url: Url | None = Field(None, description="The address that links are given.")
-    bootstrap_admin_key: SecretStr | None = Field(None, description="All scopes in any tenant.")
-    oidc_jwks_url: Url | None = Field(None, description="Checked at start-up only.")
-    oidc_issuer: str | None = Field(None, description="Checked at start-up only.")
-    oidc_audience: str | None = Field(None, description="Checked at start-up only.")
     max_request_bytes: int = Field(4_000_000, ge=1, description="Body limit, also once inflated.")
+    mcp_allowed_hosts: Json[list[str]] = Field(
+        ["localhost:*", "127.0.0.1:*"], description="The `Host` values that `/mcp` answers."
+    )
     redact_pii: bool = Field(True, description="Mask secrets and personal data before storing.")
     capture_mode: Literal["full", "outcomes"] = Field(
         "full", description="`outcomes` stores no messages, tool arguments or tool results."
@@ -58,6 +47,7 @@ class Config(Policy):
     skill_index_size: int = Field(10, ge=0, description="Further skills listed by name.")
     recall_min_score: float = Field(0.12, ge=0, description="The relevance cut-off.")
     max_bullets_per_skill_injected: int = Field(40, ge=1, description="Rules served per skill.")
+    ask_for_citations: bool = Field(False, description="Show rule ids, and ask the agent to cite.")
     index_cache_mb: int = Field(128, ge=1, description="Per process, for skills and for memories.")
 
     llm_provider: Literal["anthropic", "builtin", "none"] | None = Field(
@@ -82,14 +72,6 @@ class Config(Policy):
     webhook_secret: SecretStr | None = Field(None, description="Signs each delivery.")
     webhook_events: Json[list[Event]] = Field(
         list(get_args(Event)), description="The events to send, as a JSON list."
-    )
-
-    worker_enabled: bool = Field(True, description="Run jobs and the schedule in the server.")
-    worker_concurrency: int = Field(4, ge=1, description="Jobs at once, per process.")
-    worker_poll_seconds: float = Field(2, gt=0, description="How often to look for due jobs.")
-    job_max_attempts: int = Field(3, ge=1, le=20, description="Tries before a job has failed.")
-    job_lease_seconds: float = Field(
-        60, ge=1, le=86_400, description="Silence after which a job is taken from its worker."
     )
 
     @property

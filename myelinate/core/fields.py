@@ -4,7 +4,7 @@ import re
 from datetime import UTC, datetime
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, HttpUrl, model_validator
 from pydantic_core import PydanticCustomError
 
 SHARED_AGENT = "*"
@@ -42,6 +42,12 @@ def _in_utc(moment: datetime) -> datetime:
     return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
 
 
+def _checked_url(text: str) -> str:
+    HttpUrl(text)
+    return text
+
+
+Url = Annotated[str, AfterValidator(_checked_url)]
 NotBlank = AfterValidator(_not_blank)
 AgentId = Annotated[str, Field(pattern=f"^{_AGENT}$")]
 AgentIdOrShared = Annotated[str, Field(pattern=rf"^(\*|{_AGENT})$")]

@@ -18,6 +18,11 @@ def digest(*parts: str) -> str:
     return hashlib.sha256("\0".join(parts).encode()).hexdigest()[:32]
 
 
+def uniform(*parts: str) -> float:
+    """A draw from 0 up to 1 that is the same for the same parts."""
+    return int(digest(*parts)[:13], 16) / 16**13
+
+
 def wording(text: str) -> str:
     """The text without the differences that do not make it another text: case and spacing."""
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split()).rstrip(".")

@@ -1,0 +1,11 @@
+from django.apps import AppConfig
+
+
+class EpisodesConfig(AppConfig):
+    name = "episodes"
+
+    def ready(self) -> None:
+        from episodes.selectors import run_summaries
+        from governance.runs import runs_provide
+
+        runs_provide(run_summaries)

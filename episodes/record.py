@@ -1,0 +1,200 @@
+"""Recording runs, and the feedback that follows them."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from datetime import timedelta
+from typing import Any, NamedTuple
+
+from django.db import transaction
+from django.db.models import Exists, OuterRef
+from django.utils import timezone
+
+from accounts.actors import Actor
+from accounts.agents import agent_lock, agents_lock
+from accounts.audit import audit_record
+from accounts.tenancy import find, require_agent
+from episodes.credit import credit_settle
+from episodes.inputs import NewEpisode, NewFeedback
+from episodes.instructions import without_echo
+from episodes.models import TRANSCRIPT, Episode, Feedback, Recall, Served
+from episodes.recall import OUTCOMES_TASK_CHARS
+from episodes.transcript import calls_of, first_request
+from episodes.triggers import learning_trigger, reflection_request
+from governance.tallies import HOLDOUT, unit_key
+from myelinate.core import metrics
+from myelinate.core.config import config
+from myelinate.core.fields import SHARED_AGENT
+from myelinate.core.ids import digest, wording
+from myelinate.core.masking import masked, masked_json
+from skills.selectors import documents_of, skills_named
+
+MAX_BATCH = 1000
+_ROWS_PER_INSERT = 250
+
+
+class Recorded(NamedTuple):
+    episode_ids: list[str]
+    reflection_scheduled: bool
+
+
+def episodes_record(runs: Sequence[NewEpisode], *, actor: Actor) -> Recorded:
+    """Store and credit all of the runs, or none. A repeated key gets the id that it got before."""
+    for run in runs:
+        require_agent(run.scope.agent_id)
+    drafts = [_draft(run, actor) for run in runs]  # Redaction is the slow part: no lock is held.
+    with transaction.atomic():
+        agents = agents_lock(draft.agent_id for draft in drafts)
+        ids = _first_ids(drafts)
+        new = [
+            pair
+            for pair, id in zip(zip(drafts, runs, strict=True), ids, strict=True)
+            if pair[0].id == id
+        ]
+        now = timezone.now()
+        by_agent = defaultdict(list)
+        for position, (episode, _) in enumerate(new):
+            episode.created_at = now + timedelta(microseconds=position)  # Keeps a batch's order.
+            by_agent[episode.agent_id].append(episode)
+        _claim_recalls(new)
+        _add_loaded(new)
+        episodes = [episode for episode, _ in new]
+        credit_settle(episodes, uses=1)
+        Episode.objects.bulk_create(episodes, batch_size=_ROWS_PER_INSERT)
+        scheduled = [learning_trigger(agents[id], own) for id, own in by_agent.items()]
+    for episode in episodes:
+        metrics.episode_count(episode.outcome, episode.framework)
+    return Recorded(ids, any(scheduled))
+
+
+def _draft(run: NewEpisode, actor: Actor) -> Episode:
+    task = masked(without_echo(run.task) or first_request(run.messages))
+    messages: list[Any] = run.messages
+    calls = [dict(call) for call in run.tool_calls]
+    if config().capture_mode == "outcomes":
+        # An error that was derived from a message is a tool's result, which must not be kept.
+        calls = [
+            {"name": call["name"], "error": call["error"] and (call["error"] if calls else "error")}
+            for call in calls_of(messages, calls)
+        ]
+        task, messages = task[:OUTCOMES_TASK_CHARS], []
+    return Episode(
+        agent_id=run.scope.agent_id,
+        user_id=run.scope.user_id,
+        session_id=run.session_id,
+        idempotency_key=run.idempotency_key or None,
+        task=task,
+        task_digest=digest(wording(task)),
+        messages=masked_json(messages),
+        tool_calls=masked_json(calls),
+        outcome=run.outcome,
+        verification=run.verification and masked_json(dict(run.verification)),
+        error=masked(run.error),
+        duration_ms=run.duration_ms,
+        framework=run.framework,
+        metadata=masked_json(run.metadata),
+        occurred_at=run.occurred_at,
+        recorded_by=actor.name,
+    )
+
+
+def _first_ids(drafts: Sequence[Episode]) -> list[str]:
+    keyed = [draft for draft in drafts if draft.idempotency_key]
+    first = {}
+    if keyed:
+        stored = Episode.objects.filter(
+            agent_id__in={draft.agent_id for draft in keyed},
+            idempotency_key__in={draft.idempotency_key for draft in keyed},
+        )
+        rows = stored.values_list("agent_id", "idempotency_key", "id")
+        first = {(agent_id, key): id for agent_id, key, id in rows}
+    return [
+        first.setdefault((d.agent_id, d.idempotency_key), d.id) if d.idempotency_key else d.id
+        for d in drafts
+    ]
+
+
+def _claim_recalls(new: Sequence[tuple[Episode, NewEpisode]]) -> None:
+    """A recall is credited to the first run of its own agent that names it."""
+    if not (wanted := {run.recall_id for _, run in new if run.recall_id}):
+        return
+    is_claimed = Exists(Episode.objects.filter(recall_id=OuterRef("pk")))
+    free = Recall.objects.filter(~is_claimed, pk__in=wanted).defer("query")
+    recalls = {(log.agent_id, log.id): log for log in free}
+    for episode, run in new:
+        if log := recalls.pop((episode.agent_id, run.recall_id), None):
+            episode.recall_id, episode.served = log.id, log.served
+            episode.holdout, episode.holdout_rate = log.holdout, log.holdout_rate
+            episode.session_unit = unit_key(session_id=log.session_id)
+            episode.canary_unit = unit_key(session_id=log.session_id, user_id=log.user_id)
+            # The run is that user's and that session's, for erasure and for corroboration.
+            episode.user_id = episode.user_id or log.user_id
+            episode.session_id = episode.session_id or log.session_id
+
+
+def _add_loaded(new: Sequence[tuple[Episode, NewEpisode]]) -> None:
+    names = defaultdict(set)
+    for episode, run in new:
+        names[episode.agent_id].update(run.skills_loaded)
+    loadable: dict[tuple[str, str], Served] = {}
+    for agent_id, loaded in names.items():
+        for skill, document in documents_of(
+            skills_named(agent_id, loaded).values() if loaded else ()
+        ):
+            loadable[agent_id, skill.name] = Served(
+                skill_id=skill.id,
+                name=skill.name,
+                version=skill.version,
+                arm=None,
+                exp=None,
+                rules=" ".join(rule.id for rule in document.rules),
+                shared=skill.agent_id == SHARED_AGENT,
+                loaded=True,
+            )
+    for episode, run in new:
+        given = {entry["name"] for entry in episode.served if entry["arm"] != HOLDOUT}
+        keys = [(episode.agent_id, n) for n in dict.fromkeys(run.skills_loaded) if n not in given]
+        episode.served += [loadable[key] for key in keys if key in loadable]
+
+
+def episode_locked(episode_id: str) -> Episode:
+    """Lock its agent, then read it, without its transcript. Raises NotFound."""
+    agent_lock(find(Episode.objects.only("agent_id"), episode_id).agent_id)
+    return find(Episode.objects.defer(*TRANSCRIPT), episode_id)
+
+
+def feedback_give(given: NewFeedback, *, actor: Actor) -> None:
+    """The latest feedback is the one that counts. Sending it again changes nothing."""
+    words = {"comment": masked(given.comment), "correction": masked(given.correction)}
+    source = masked(given.source)[:64]
+    mark = digest(repr(given.score), source, *words.values())
+    with transaction.atomic():
+        episode = episode_locked(given.episode_id)
+        latest = Feedback.objects.filter(episode=episode, is_retracted=False).order_by("created_at")
+        if latest.values_list("digest", flat=True).last() == mark:
+            return
+        Feedback.objects.update_or_create(
+            episode=episode,
+            digest=mark,
+            defaults={
+                "agent_id": episode.agent_id,
+                "score": given.score,
+                "source": source,
+                "is_retracted": False,
+                "created_by": actor.name,
+                "created_at": timezone.now(),
+                **words,
+            },
+        )
+        episode.feedback_score = given.score
+        signal_changed(episode)
+        audit_record("feedback", episode.id, actor, score=given.score)
+
+
+def signal_changed(episode: Episode) -> None:
+    """Replace the run's credit, reopen it for learning, and save it."""
+    credit_settle([episode])
+    episode.signals += 1
+    if not episode.is_retracted:
+        episode.learning = Episode.Learning.WAITING
+        reflection_request(episode.agent_id)
+    episode.save()

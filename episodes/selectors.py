@@ -1,0 +1,117 @@
+"""Reads of runs."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from typing import Any
+
+from django.db.models import Q, QuerySet
+
+from episodes.credit import strength_of
+from episodes.models import TRANSCRIPT, Episode, Feedback
+from episodes.transcript import calls_of
+from governance.models import Changeset, ChangesetRun
+from governance.runs import RunSummary
+from myelinate.core.fields import iso
+from myelinate.core.transient import looks_transient
+
+
+def is_transient(episode: Episode) -> bool:
+    """Whether the run failed for an outage, and for nothing else that it reports."""
+    details = (episode.verification or {}).get("details") or ""
+    report = f"{episode.error}\n{details}".strip()
+    return episode.reward != 1 and bool(report) and looks_transient(report)
+
+
+def run_summaries(episode_ids: Collection[str]) -> list[RunSummary]:
+    rows = Episode.objects.filter(pk__in=episode_ids).defer(*TRANSCRIPT)
+    return [
+        RunSummary(
+            id=episode.id,
+            task=episode.task,
+            task_digest=episode.task_digest,
+            session_id=episode.session_id,
+            user_id=episode.user_id,
+            outcome=episode.outcome,
+            verification=episode.verification,
+            feedback_score=episode.feedback_score,
+            is_transient=is_transient(episode),
+            created_at=episode.created_at,
+        )
+        for episode in sorted(rows, key=lambda episode: episode.created_at)
+        if not episode.is_retracted
+    ]
+
+
+def feedback_of(episodes: Collection[Episode]) -> defaultdict[str, list[Feedback]]:
+    """Oldest first, by episode id."""
+    found = defaultdict(list)
+    rows = Feedback.objects.filter(episode__in=episodes, is_retracted=False)
+    for feedback in rows.order_by("created_at"):
+        found[feedback.episode_id].append(feedback)
+    return found
+
+
+def in_chunks(rows: QuerySet[Episode], size: int) -> Iterator[list[Episode]]:
+    """Oldest first, each chunk by a query of its own, so that no cursor stays open."""
+    rows = rows.order_by("created_at", "id")
+    chunk = list(rows[:size])
+    while chunk:
+        moment, last_id = chunk[-1].created_at, chunk[-1].id
+        yield chunk
+        later = rows.filter(Q(created_at__gt=moment) | Q(id__gt=last_id), created_at__gte=moment)
+        chunk = list(later[:size])
+
+
+def export_line(episode: Episode) -> dict[str, Any]:
+    return {
+        "episode_id": episode.id,
+        "task": episode.task,
+        "messages": episode.messages,
+        "tool_calls": calls_of(episode.messages, episode.tool_calls),
+        "reward": episode.reward,
+        "reward_strength": strength_of(episode),
+        "served": [
+            {name: entry[name] for name in ("skill_id", "version", "arm", "exp")}
+            | ({"loaded": True} if entry.get("loaded") else {})
+            for entry in episode.served
+        ],
+        "holdout": episode.holdout,
+        "framework": episode.framework or None,
+        "created_at": iso(episode.created_at),
+        "occurred_at": iso(episode.occurred_at),
+        "scope": {"agent_id": episode.agent_id, "user_id": episode.user_id or None},
+        "session_id": episode.session_id or None,
+        "recall_id": episode.recall_id,
+        "outcome": episode.outcome,
+        "verification": episode.verification,
+        "feedback_score": episode.feedback_score,
+        "error": episode.error or None,
+        "duration_ms": episode.duration_ms,
+        "metadata": episode.metadata,
+        "retracted": episode.is_retracted,
+    }
+
+
+def feedback_line(feedback: Feedback) -> dict[str, Any]:
+    return {
+        "score": feedback.score,
+        "comment": feedback.comment or None,
+        "correction": feedback.correction or None,
+        "source": feedback.source,
+        "created_at": iso(feedback.created_at),
+    }
+
+
+def changesets_fed(episode: Episode) -> list[Changeset]:
+    fed = ChangesetRun.objects.filter(episode_id=episode.id).values("changeset_id")
+    rows = Changeset.objects.filter(pk__in=fed, superseded_by="").defer("ops")
+    return list(rows.order_by("created_at"))
+
+
+def learning_outcome(episode: Episode) -> dict[str, Any]:
+    """The changesets that the run fed, or why it fed none."""
+    changesets = changesets_fed(episode)
+    status, summary = episode.learning, Episode.Learning(episode.learning).label
+    if changesets and status != Episode.Learning.WAITING:
+        status, summary = Episode.Learning.PROPOSED, Episode.Learning.PROPOSED.label
+    return {"status": status, "summary": summary, "changeset_ids": [c.id for c in changesets]}

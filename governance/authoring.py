@@ -1,0 +1,99 @@
+"""Skills that people write or import. They are scanned, and never rewritten."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from django.db import transaction
+
+from accounts.actors import Actor
+from accounts.agents import agent_lock
+from accounts.tenancy import require_agent
+from governance.approval import changeset_submit
+from governance.changesets import changeset_draft, changeset_propose
+from governance.models import Changeset
+from governance.ops import BadBullet, OpConflict, document_authored, ops_between
+from myelinate.core.errors import BadField, Conflict
+from skills.document import Document
+from skills.selectors import document_of, skill_own
+from skills.skillmd import BrokenSkillFile, IncompleteSkillFile, skillmd_parse
+
+MAX_DESCRIPTION_CHARS = 1024
+MAX_MARKDOWN_CHARS = 200_000
+
+
+def skill_author(
+    *,
+    agent_id: str,
+    name: str,
+    description: str,
+    bullets: Sequence[Mapping[str, Any]] | None = None,
+    body: str | None = None,
+    tags: Sequence[str] | None = None,
+    actor: Actor,
+) -> Changeset | None:
+    """Propose the skill as given. Returns None if it is so already. Raises BadField."""
+
+    def wanted(current: Document | None) -> Document:
+        is_unchanged = current and current.description == description.strip()
+        if len(description) > MAX_DESCRIPTION_CHARS and not is_unchanged:
+            message = f"String should have at most {MAX_DESCRIPTION_CHARS} characters"
+            raise BadField(("body", "description"), message, "string_too_long")
+        try:
+            return document_authored(
+                current, name=name, description=description, bullets=bullets, body=body, tags=tags
+            )
+        except BadBullet as error:
+            raise BadField(("body", "bullets", error.index, "content"), error.message) from None
+        except BrokenSkillFile as error:
+            raise BadField(("body", "body"), str(error)) from None
+
+    return _propose(agent_id, name, wanted, source=Changeset.Source.API, actor=actor)
+
+
+def skill_import(*, agent_id: str, markdown: str, actor: Actor) -> Changeset | None:
+    """Propose the skill in a SKILL.md. Raises BadField, or Conflict when it has no name."""
+    if len(markdown) > MAX_MARKDOWN_CHARS:
+        message = f"String should have at most {MAX_MARKDOWN_CHARS} characters"
+        raise BadField(("body", "markdown"), message, "string_too_long")
+    try:
+        document = skillmd_parse(markdown)
+    except IncompleteSkillFile as error:
+        raise Conflict(str(error)) from None
+    except BrokenSkillFile as error:
+        raise BadField(("body", "markdown"), str(error)) from None
+    source = Changeset.Source.IMPORT
+    return _propose(agent_id, document.name, lambda _: document, source=source, actor=actor)
+
+
+@transaction.atomic
+def _propose(
+    agent_id: str,
+    name: str,
+    wanted: Callable[[Document | None], Document],
+    *,
+    source: str,
+    actor: Actor,
+) -> Changeset | None:
+    require_agent(agent_id)
+    agent_lock(agent_id)
+    skill = skill_own(agent_id, name)
+    current = document_of(skill) if skill else None
+    if not (ops := ops_between(current, wanted(current))):
+        return None
+    try:
+        changeset = changeset_draft(agent_id=agent_id, ops=ops, source=source, authors=[actor.name])
+    except OpConflict as conflict:
+        raise BadField(("body",), str(conflict)) from None
+    twins = Changeset.objects.filter(
+        agent_id=agent_id,
+        skill_name=name,
+        source=source,
+        status__in=[Changeset.Status.PENDING, Changeset.Status.APPROVED],
+        base_version=changeset.base_version,
+        result_digest=changeset.result_digest,
+    )
+    if twin := twins.first():
+        return twin
+    changeset_propose(changeset, actor=actor)
+    changeset_submit(changeset, actor=actor)
+    return changeset

@@ -1,0 +1,140 @@
+"""A running canary: which arm a recall gets, the verdict, and the other ways that it ends."""
+
+from collections.abc import Iterable
+from datetime import datetime, timedelta
+
+from django.db import transaction
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from accounts.actors import Actor, system_actor
+from accounts.agents import agent_lock, policy_for
+from accounts.audit import audit_record
+from accounts.events import event_emit
+from accounts.tenancy import tenant_scope
+from governance.approval import NotPending, changeset_apply, obstacle_to, queue_resume
+from governance.canary_report import canary_facts
+from governance.changesets import changeset_fail, changeset_lock, changeset_reject
+from governance.models import Assignment, Changeset, Experiment
+from governance.tallies import arms_of
+from governance.verdicts import arm_for, verdict_of
+from myelinate.core import metrics
+from myelinate.core.config import Event
+from myelinate.core.ids import uniform
+from myelinate.core.masking import masked
+from skills.models import Skill
+from skills.store import skill_save
+
+EXPIRED = "canary expired without a verdict; incumbent kept"
+
+_REJECTIONS = {
+    "worse": "canary: the candidate did worse; incumbent kept",
+    "inconclusive": "canary: inconclusive after the most samples allowed; incumbent kept",
+}
+_EVENTS: dict[str, Event] = {
+    Experiment.Status.PROMOTED: "canary.promoted",
+    Experiment.Status.REJECTED: "canary.rejected",
+    Experiment.Status.EXPIRED: "canary.expired",
+}
+
+
+def canary_assign(experiment_id: str, *, unit: str, recall_id: str) -> str | None:
+    """The arm to serve, which a `unit` then keeps. None if the canary has just ended."""
+    running = _running().filter(pk=experiment_id).defer("content").first()
+    if running is None:
+        return None
+    kept = Assignment.objects.filter(experiment_id=experiment_id, unit=unit)
+    if unit and (arm := kept.values_list("arm", flat=True).first()):
+        return arm
+    draw = uniform(experiment_id, unit or recall_id)
+    arm = arm_for(draw, running.incumbent, running.candidate, policy_for(running.agent_id))
+    if not unit:
+        return arm
+    first = Assignment(experiment_id=experiment_id, unit=unit, arm=arm)
+    Assignment.objects.bulk_create([first], ignore_conflicts=True)
+    return kept.values_list("arm", flat=True).first()
+
+
+def _running() -> QuerySet[Experiment]:
+    return Experiment.objects.filter(status=Experiment.Status.RUNNING)
+
+
+def canaries_judge(experiment_ids: Iterable[str]) -> None:
+    """Call after crediting them, with the lock of each one's agent."""
+    for experiment in _running().filter(pk__in=experiment_ids).defer("content"):
+        arms = arms_of(experiment.agent_id, experiment.id)
+        experiment.incumbent_n, experiment.incumbent_total = arms["incumbent"]
+        experiment.candidate_n, experiment.candidate_total = arms["candidate"]
+        experiment.credited_at = timezone.now()
+        experiment.save()
+        policy = policy_for(experiment.agent_id)
+        verdict = verdict_of(experiment.incumbent, experiment.candidate, policy)
+        if verdict == "better":
+            _end(experiment, Experiment.Status.PROMOTED, "the candidate did better")
+        elif verdict:
+            _end(experiment, Experiment.Status.REJECTED, _REJECTIONS[verdict])
+
+
+def _end(experiment: Experiment, status: str, reason: str, actor: Actor | None = None) -> None:
+    actor = actor or system_actor("canary")
+    skill = Skill.objects.get(pk=experiment.skill_id)
+    _close(experiment, skill, status, reason, actor)
+    queue_resume(skill, actor=actor)
+
+
+def canary_interrupt(skill: Skill, *, reason: str, actor: Actor, expired: bool = False) -> None:
+    """End the skill's canary, if it has one. The caller then resumes the queue."""
+    if skill.experiment_id:
+        status = Experiment.Status.EXPIRED if expired else Experiment.Status.REJECTED
+        _close(Experiment.objects.get(pk=skill.experiment_id), skill, status, reason, actor)
+
+
+def _close(experiment: Experiment, skill: Skill, status: str, reason: str, actor: Actor) -> None:
+    experiment.status, experiment.reason, experiment.ended_at = status, reason, timezone.now()
+    experiment.save()
+    metrics.experiments.labels(status).inc()
+    Assignment.objects.filter(experiment_id=experiment.id).delete()
+    skill.experiment_id = ""
+    skill_save(skill)
+    changeset = experiment.changeset
+    if status != Experiment.Status.PROMOTED:
+        changeset_reject(changeset, reason=reason, actor=actor)
+    elif obstacle := obstacle_to(changeset, skill):
+        changeset_fail(changeset, reason=obstacle, actor=actor)
+    else:
+        changeset_apply(changeset, skill, reason="canary promoted", actor=actor)
+    facts = canary_facts(experiment, policy_for(skill.agent_id), now=timezone.now())
+    p_better = facts["p_candidate_better"]
+    audit_record(
+        f"canary.{status}", experiment.id, actor, p_better=p_better, result=changeset.status
+    )
+    event_emit(_EVENTS[status], experiment.id, lambda: facts | {"skill": skill.name})
+
+
+@transaction.atomic
+def canary_stop(*, changeset_id: str, comment: str = "", actor: Actor) -> Changeset:
+    """Reject a changeset that is in its canary, or queued behind one. Raises NotPending."""
+    changeset = changeset_lock(changeset_id)
+    reason = f"stopped by {actor.name}" + (f": {masked(comment)}" if comment else "")
+    if changeset.status == Changeset.Status.APPROVED:
+        changeset_reject(changeset, reason=reason, actor=actor)
+    elif changeset.status == Changeset.Status.CANARY:
+        _end(_running().get(changeset=changeset), Experiment.Status.REJECTED, reason, actor)
+        changeset.refresh_from_db()
+    else:
+        raise NotPending(changeset)
+    return changeset
+
+
+def canaries_expire(now: datetime | None = None) -> None:
+    now = now or timezone.now()
+    # The schedule serves every tenant.
+    everywhere = Experiment.all_tenants.filter(status=Experiment.Status.RUNNING)
+    for found in everywhere.defer("content"):
+        with tenant_scope(found.tenant_id):
+            if now - found.started_at < timedelta(policy_for(found.agent_id).canary_max_days):
+                continue
+            with transaction.atomic():
+                agent_lock(found.agent_id)
+                if experiment := _running().filter(pk=found.pk).first():
+                    _end(experiment, Experiment.Status.EXPIRED, EXPIRED)

@@ -1,0 +1,41 @@
+"""Whether policy approves a changeset, and if not, why."""
+
+from governance.corroboration import independent_runs
+from governance.models import Changeset, Lesson
+from myelinate.core.policy import Policy
+
+
+def hold_reason(changeset: Changeset, policy: Policy) -> str:
+    """Why a person must decide. Empty when none has to."""
+    if changeset.is_flagged:
+        return "the safety scan flagged it"
+    if changeset.is_authored:
+        return "" if policy.allow_self_approval else "policy asks for a second person's approval"
+    if changeset.authors:
+        return "a person edited it"
+    if not changeset.is_learned:
+        return "it takes back what withdrawn runs taught"
+    return _policy_reason(changeset, policy) or _support_reason(changeset, policy)
+
+
+def _policy_reason(changeset: Changeset, policy: Policy) -> str:
+    if policy.governance_mode == "propose_only":
+        return "policy only proposes, and approves nothing"
+    allowed = {"low": policy.auto_approve_low_risk, "medium": policy.auto_approve_medium_risk}
+    if changeset.risk not in allowed:
+        return "a high-risk change always needs a person"
+    if not allowed[changeset.risk]:
+        return f"policy sends {changeset.risk}-risk changes to review"
+    floor = policy.auto_approve_min_eval_score
+    if changeset.eval_score is not None and changeset.eval_score < floor:
+        return f"its score of {changeset.eval_score:.2f} is below {floor:.2f}"
+    return ""
+
+
+def _support_reason(changeset: Changeset, policy: Policy) -> str:
+    if changeset.source != Changeset.Source.REFLECTION:
+        return ""
+    needed = policy.auto_approve_min_episodes
+    lessons = Lesson.objects.filter(changeset=changeset)
+    found = min((independent_runs(lesson, enough=needed) for lesson in lessons), default=0)
+    return f"it has {found} of the {needed} independent runs needed" if found < needed else ""

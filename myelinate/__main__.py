@@ -1,0 +1,3 @@
+from myelinate.cli import main
+
+main()
