@@ -17,6 +17,7 @@ from rest_framework.viewsets import ViewSet
 from accounts.actors import Actor
 from accounts.api.errors import Invalid, error_response
 from accounts.keys import authenticate
+from accounts.limits import RateLimited, is_over_limit
 from myelinate.core.config import config
 from myelinate.core.errors import BadField, Forbidden
 from myelinate.core.json_input import json_read
@@ -77,7 +78,7 @@ class ApiViewSet(ViewSet):
             given["body"] = _json_body(request)
         if "query" in wanted.inputs:
             given["query"] = request.query_params.dict()
-        self.actor = _actor(request)
+        self.actor = request_actor(request._request)
         self.actor.require(wanted.scope)
         arguments = {name: _validated(wanted, name, value) for name, value in given.items()}
         with self.actor.in_scope():
@@ -94,17 +95,21 @@ def _json_body(request: Request) -> Any:
     return None
 
 
-def _actor(request: Request) -> Actor:
+def request_actor(request: HttpRequest) -> Actor:
+    """Who is calling, counted against their rate limit. Raises a Refusal."""
     origin = request.META.get("HTTP_ORIGIN")
     if origin and config().is_open and origin.partition("://")[2] != request.get_host():
         raise Forbidden("with no credentials configured, other web pages may not call the API")
-    return authenticate(
+    actor = authenticate(
         authorization=_header(request, "HTTP_AUTHORIZATION"),
         tenant=_header(request, "HTTP_X_TENANT_ID").strip(),
     )
+    if is_over_limit("principal", actor.name, config().rate_limit_per_minute):
+        raise RateLimited
+    return actor
 
 
-def _header(request: Request, name: str) -> str:
+def _header(request: HttpRequest, name: str) -> str:
     value: str = request.META.get(name, "")
     return value.encode("latin-1", "replace").decode(errors="replace")  # WSGI hands on bytes.
 

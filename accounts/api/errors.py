@@ -60,7 +60,8 @@ def error_response(error: Exception) -> HttpResponse:
             challenge = {"WWW-Authenticate": "Bearer"}
             return JsonResponse({"detail": str(error)}, status=401, headers=challenge)
         case Refusal():
-            return JsonResponse({"detail": str(error)}, status=error.status)
+            wait = {} if error.retry_after is None else {"Retry-After": str(error.retry_after)}
+            return JsonResponse({"detail": str(error)}, status=error.status, headers=wait)
         case APIException():
             return JsonResponse({"detail": error.detail}, status=error.status_code)
         case OperationalError() | InterfaceError():

@@ -11,3 +11,5 @@ class AccessConfig(BaseModel):
     oidc_issuer: str | None = Field(None, description="Checked at start-up only.")
     oidc_audience: str | None = Field(None, description="Checked at start-up only.")
     cors_origins: Json[list[str]] = Field([], description="Web pages that may call API and MCP.")
+    rate_limit_per_minute: int = Field(600, ge=0, description="Per key or token subject; 0 is off.")
+    ip_rate_limit_per_minute: int = Field(3000, ge=0, description="Per client address; 0 is off.")

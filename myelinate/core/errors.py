@@ -3,6 +3,7 @@
 
 class Refusal(Exception):
     status = 400
+    retry_after: int | None = None
 
 
 class Unauthenticated(Refusal):
