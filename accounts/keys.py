@@ -12,6 +12,7 @@ from django.utils.crypto import constant_time_compare
 from accounts.actors import SCOPES, Actor, open_actor, scopes_checked, tenant_checked
 from accounts.audit import audit_record
 from accounts.models import ApiKey
+from accounts.oidc import claims_actor, token_claims
 from accounts.tenancy import find
 from myelinate.core.config import config
 from myelinate.core.errors import BadField, Refusal, Unauthenticated
@@ -72,7 +73,7 @@ def key_actor_name(key_id: str) -> str:
 
 
 def authenticate(*, authorization: str, tenant: str) -> Actor:
-    """From the Authorization and X-Tenant-Id headers. Nothing is cached: revoking is immediate."""
+    """From the Authorization and X-Tenant-Id headers. No key is cached: revoking is immediate."""
     settings = config()
     if settings.is_open:
         return open_actor()
@@ -85,6 +86,9 @@ def authenticate(*, authorization: str, tenant: str) -> Actor:
         if not tenant:
             raise Refusal("bootstrap admin key requires X-Tenant-Id")
         return Actor(name="bootstrap-admin", tenant=tenant_checked(tenant), scopes=SCOPES)
+    if settings.oidc_jwks_url and "." in token:
+        url, audience = settings.oidc_jwks_url, settings.oidc_audience
+        return claims_actor(token_claims(token, jwks_url=url, audience=audience))
     try:
         key = ApiKey.all_tenants.get(key_hash=token_hash(token))  # The key names the tenant.
     except ApiKey.DoesNotExist:

@@ -5,14 +5,14 @@ Django takes a chunked body for an empty one, and knows nothing of gzip.
 
 import gzip
 import io
-import json
 import zlib
 from collections.abc import Iterable
-from http import HTTPStatus
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
 from myelinate.core.config import config
 from myelinate.core.errors import Refusal, TooLarge
+
+BODY_REFUSAL = "myelinate.body_refusal"
 
 
 class UnsupportedEncoding(Refusal):
@@ -24,12 +24,7 @@ def with_whole_body(application: WSGIApplication) -> WSGIApplication:
         try:
             body = _read(environ, config().max_request_bytes)
         except Refusal as refusal:
-            answer = json.dumps({"detail": str(refusal)}).encode()
-            start_response(
-                f"{refusal.status} {HTTPStatus(refusal.status).phrase}",
-                [("Content-Type", "application/json"), ("Content-Length", str(len(answer)))],
-            )
-            return [answer]
+            body, environ[BODY_REFUSAL] = b"", refusal.with_traceback(None)
         environ["wsgi.input"] = io.BytesIO(body)
         environ["CONTENT_LENGTH"] = str(len(body))
         return application(environ, start_response)

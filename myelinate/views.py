@@ -3,7 +3,6 @@
 from django.db import DatabaseError
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect, JsonResponse
 from django.urls import is_valid_path
-from django.utils.encoding import escape_uri_path
 from django.views import defaults
 
 from accounts.api.errors import database_unavailable
@@ -25,10 +24,9 @@ def readyz(request: HttpRequest) -> HttpResponse:
 def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
     if request.path.startswith("/admin/"):
         return defaults.page_not_found(request, exception)
-    if request.path.endswith("/") and is_valid_path(request.path[:-1]):
-        query = request.META.get("QUERY_STRING")
-        target = escape_uri_path(request.path[:-1]) + (f"?{query}" if query else "")
-        return HttpResponseRedirect(target, preserve_request=True)
+    if request.path_info.endswith("/") and is_valid_path(request.path_info[:-1]):
+        path, mark, query = request.META.get("RAW_URI", request.get_full_path()).partition("?")
+        return HttpResponseRedirect(path.removesuffix("/") + mark + query, preserve_request=True)
     return JsonResponse({"detail": "Not Found"}, status=404)
 
 

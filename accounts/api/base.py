@@ -1,8 +1,9 @@
 """The base of every viewset: JSON, credentials, tenant scope and validation, in that order."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any, TypeVar, get_type_hints
 
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
@@ -16,10 +17,12 @@ from rest_framework.viewsets import ViewSet
 
 from accounts.actors import Actor
 from accounts.api.errors import Invalid, error_response
+from accounts.api.paths import path_ids, path_pattern
 from accounts.keys import authenticate
 from accounts.limits import RateLimited, is_over_limit
 from myelinate.core.config import config
 from myelinate.core.errors import BadField, Forbidden
+from myelinate.core.fields import text_clean
 from myelinate.core.json_input import json_read
 
 Handler = TypeVar("Handler", bound=Callable[..., Any])
@@ -73,11 +76,12 @@ class ApiViewSet(ViewSet):
         return error_response(exc)
 
     def perform(self, request: Request, *, wanted: Operation, **path: str) -> HttpResponseBase:
-        given: dict[str, Any] = dict(path)
+        given: dict[str, Any] = path_ids(path)
         if wanted.needs_body or ("body" in wanted.inputs and request.body):
             given["body"] = _json_body(request)
         if "query" in wanted.inputs:
-            given["query"] = request.query_params.dict()
+            request._request.encoding = "utf-8"  # Not the body's charset, which Django would use.
+            given["query"] = {k: text_clean(v) for k, v in request.query_params.dict().items()}
         self.actor = request_actor(request._request)
         self.actor.require(wanted.scope)
         arguments = {name: _validated(wanted, name, value) for name, value in given.items()}
@@ -97,8 +101,9 @@ def _json_body(request: Request) -> Any:
 
 def request_actor(request: HttpRequest) -> Actor:
     """Who is calling, counted against their rate limit. Raises a Refusal."""
-    origin = request.META.get("HTTP_ORIGIN")
-    if origin and config().is_open and origin.partition("://")[2] != request.get_host():
+    origin = request.META.get("HTTP_ORIGIN", "")
+    is_unlisted = origin and config().is_open and origin not in config().cors_origins
+    if is_unlisted and origin.partition("://")[2] != request.get_host():
         raise Forbidden("with no credentials configured, other web pages may not call the API")
     actor = authenticate(
         authorization=_header(request, "HTTP_AUTHORIZATION"),
@@ -128,33 +133,40 @@ def operations_of(viewset: type[ApiViewSet]) -> list[Operation]:
     return [member.operation for member in vars(viewset).values() if hasattr(member, "operation")]
 
 
+Methods = dict[str, tuple[Callable[..., Any], Operation]]
+
+
 def routes(*viewsets: type[ApiViewSet]) -> list[URLPattern]:
     """One pattern a path, though its methods may belong to viewsets of different apps."""
-    paths: dict[str, dict[str, tuple[Callable[..., Any], Operation]]] = {}
+    table: dict[str, Methods] = {}
     for viewset in viewsets:
         for wanted in operations_of(viewset):
             view = viewset.as_view({wanted.method.lower(): "perform"})
-            paths.setdefault(wanted.path, {})[wanted.method] = (view, wanted)
-    return [re_path(_pattern(path), _by_method(methods)) for path, methods in paths.items()]
+            table.setdefault(path_pattern(wanted.path), {})[wanted.method] = (view, wanted)
+    return [re_path(pattern, _by_method(methods, table)) for pattern, methods in table.items()]
 
 
-def _pattern(path: str) -> str:
-    def group(name: re.Match[str]) -> str:
-        # WSGI decodes %2F before routing, and an agent's id may hold slashes.
-        return f"(?P<{name[1]}>{'[^?]+' if name[1] == 'agent_id' else '[^/]+'})"
-
-    return "^" + re.sub(r"\{(\w+)\}", group, path.lstrip("/").replace(".", r"\.")) + r"\Z"
-
-
-def _by_method(methods: dict[str, tuple[Callable[..., Any], Operation]]) -> Callable[..., Any]:
+def _by_method(methods: Methods, table: dict[str, Methods]) -> Callable[..., Any]:
     @csrf_exempt
     def dispatch(request: HttpRequest, **path: str) -> Any:
         method = "GET" if request.method == "HEAD" else request.method or ""
-        if method not in methods:
-            refusal = error_response(MethodNotAllowed(method))
-            refusal["Allow"] = ", ".join(methods)
-            return refusal
-        view, wanted = methods[method]
-        return view(request, wanted=wanted, **path)
+        allowed: list[str] = []
+        for offered, ids in chain([(methods, path)], _matches(request, table)):
+            if method in offered:
+                view, wanted = offered[method]
+                return view(request, wanted=wanted, **ids)
+            allowed += offered
+        refusal = error_response(MethodNotAllowed(method))
+        refusal["Allow"] = ", ".join(dict.fromkeys(allowed))
+        return refusal
 
     return dispatch
+
+
+def _matches(
+    request: HttpRequest, table: dict[str, Methods]
+) -> Iterator[tuple[Methods, dict[str, str]]]:
+    """A later path may fit as well: a skill can be named `import`."""
+    for pattern, methods in table.items():
+        if match := re.match(pattern, request.path_info[1:]):
+            yield methods, match.groupdict()

@@ -3,6 +3,7 @@
 import logging
 from typing import Any
 
+from django.core.exceptions import DisallowedHost, TooManyFieldsSent
 from django.db import InterfaceError, OperationalError
 from django.http import HttpResponse, JsonResponse
 from pydantic import ValidationError
@@ -64,6 +65,10 @@ def error_response(error: Exception) -> HttpResponse:
             return JsonResponse({"detail": str(error)}, status=error.status, headers=wait)
         case APIException():
             return JsonResponse({"detail": error.detail}, status=error.status_code)
+        case DisallowedHost():
+            return JsonResponse({"detail": "the Host header is not valid"}, status=400)
+        case TooManyFieldsSent():
+            return JsonResponse({"detail": "the query string has too many fields"}, status=400)
         case OperationalError() | InterfaceError():
             log.error("database unavailable: %s", error)
             return database_unavailable()

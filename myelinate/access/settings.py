@@ -5,7 +5,11 @@ from typing import Any
 from myelinate.core.config import Config
 
 ACCESS_APPS: list[str] = []
-ACCESS_MIDDLEWARE: list[str] = ["myelinate.access.limits.address_limit"]
+ACCESS_MIDDLEWARE = [
+    "myelinate.access.cors.cors",  # First, so that a web page can read the refusals below.
+    "myelinate.access.limits.address_limit",
+    "myelinate.middleware.refuse_bad_body",
+]
 
 
 def access_settings(config: Config) -> dict[str, Any]:
@@ -19,4 +23,13 @@ def access_settings(config: Config) -> dict[str, Any]:
             },
         },
         "RATELIMIT_USE_CACHE": "limits",
+        "CORS_ALLOWED_ORIGINS": config.cors_origins,
+        "CORS_ALLOW_ALL_ORIGINS": "*" in config.cors_origins,
+        "CORS_URLS_REGEX": r"/(v1/|otlp/|mcp/?$|openapi\.json$)",
+        "CORS_ALLOW_HEADERS": [
+            *("authorization", "content-type", "content-encoding", "traceparent", "tracestate"),
+            *("x-tenant-id", "x-agent-id", "x-request-id"),
+            *("mcp-protocol-version", "mcp-method", "mcp-name", "mcp-session-id"),
+        ],
+        "CORS_EXPOSE_HEADERS": ["link", "retry-after", "www-authenticate", "x-request-id"],
     }
