@@ -8,9 +8,10 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
 
-from django.db import IntegrityError, transaction
+from django.db import IntegrityError, InterfaceError, OperationalError, transaction
 from django.db.models import Exists, OuterRef, QuerySet
 from django.utils import timezone
+from prometheus_client import Counter
 
 from accounts.actors import Actor
 from accounts.audit import audit_record
@@ -25,10 +26,15 @@ from myelinate.core.redaction import redact
 log = logging.getLogger("myelinate.jobs")
 
 FIRST_RETRY = timedelta(seconds=60)
+LONGEST_RETRY = timedelta(hours=1)
+DATABASE_RETRY = timedelta(seconds=2)
 # Steady traffic must not put a debounced job off for ever.
 MAX_DEBOUNCES = 5
 
 wake_up = threading.Event()
+
+_enqueued = Counter("myelinate_jobs_enqueued", "Jobs asked for", ["kind"])
+_attempts = Counter("myelinate_jobs", "Attempts at jobs, by how they ended", ["kind", "status"])
 
 
 class Postponed(Exception):
@@ -47,9 +53,14 @@ class LeaseLost(Exception):
 class JobKind:
     run: Callable[[Job], None]
     on_failed: Callable[[Job], None] | None = None
+    group: str = ""
+    """Jobs of one kind and lane always run one at a time. So do the jobs of all kinds in a group
+    whose lanes start with the same word, as `bot` and `bot skl_1` do."""
 
 
 kinds: dict[str, JobKind] = {}
+
+_tenant_served_last = ""
 
 
 def job_enqueue(
@@ -65,7 +76,14 @@ def job_enqueue(
         # The row lock keeps a worker from claiming the job before the caller's writes are visible.
         waiting = fresh.select_for_update().values_list("id", "created_at", "run_at").first()
         if waiting is None:
-            Job.objects.create(kind=kind, lane=lane, payload=payload or {}, run_at=now + delay)
+            Job.objects.create(
+                kind=kind,
+                lane=lane,
+                exclusion=_exclusion(kind, lane),
+                payload=payload or {},
+                run_at=now + delay,
+            )
+            transaction.on_commit(_enqueued.labels(kind).inc)
         else:
             job_id, created_at, run_at = waiting
             later = min(now + delay, created_at + MAX_DEBOUNCES * delay)
@@ -75,31 +93,51 @@ def job_enqueue(
             transaction.on_commit(wake_up.set)
 
 
-def job_claim() -> Job | None:
-    """Take the job that has been due the longest, in any tenant."""
-    now = timezone.now()
-    jobs = Job.all_tenants  # Workers serve every tenant, and enter the job's scope to run it.
-    lane_busy = jobs.filter(
-        status=Job.Status.RUNNING,
-        tenant_id=OuterRef("tenant_id"),
-        kind=OuterRef("kind"),
-        lane=OuterRef("lane"),
+def _exclusion(kind: str, lane: str) -> str:
+    group = kinds[kind].group if kind in kinds else ""
+    return f"{group} {lane.partition(' ')[0]}" if group else f"{kind} {lane}"
+
+
+def jobs_due() -> QuerySet[Job]:
+    # Workers serve every tenant, and enter the job's scope to run it.
+    return Job.all_tenants.filter(status=Job.Status.QUEUED, run_at__lte=timezone.now())
+
+
+def jobs_claimable() -> QuerySet[Job]:
+    rival = Job.all_tenants.filter(
+        status=Job.Status.RUNNING, tenant_id=OuterRef("tenant_id"), exclusion=OuterRef("exclusion")
     )
-    due = jobs.filter(status=Job.Status.QUEUED, run_at__lte=now)
-    for job in due.filter(~Exists(lane_busy)).order_by("run_at")[:10]:
-        claim = {
-            "status": Job.Status.RUNNING,
-            "is_fresh": False,
-            "attempts": job.attempts + 1,
-            "lease": new_id("ls"),
-            "leased_until": _lease_end(),
-        }
-        with suppress(IntegrityError), transaction.atomic():
-            if due.filter(pk=job.pk, attempts=job.attempts).update(**claim):
-                for name, value in claim.items():
-                    setattr(job, name, value)
-                return job
-    return None
+    return jobs_due().filter(~Exists(rival))
+
+
+def job_claim() -> Job | None:
+    """Take a due job. Tenants take turns, and within one the job due the longest goes first."""
+    global _tenant_served_last
+    while True:
+        waiting = jobs_claimable().order_by("tenant_id", "run_at")
+        job = waiting.filter(tenant_id__gt=_tenant_served_last).first() or waiting.first()
+        if job is None:
+            return None
+        if _take(job):
+            _tenant_served_last = job.tenant_id
+            return job
+
+
+def _take(job: Job) -> bool:
+    """False if another worker was first, to this job or to one that excludes it."""
+    claim = {
+        "status": Job.Status.RUNNING,
+        "is_fresh": False,
+        "attempts": job.attempts + 1,
+        "lease": new_id("ls"),
+        "leased_until": _lease_end(),
+    }
+    with suppress(IntegrityError), transaction.atomic():
+        if jobs_due().filter(pk=job.pk, attempts=job.attempts).update(**claim):
+            for name, value in claim.items():
+                setattr(job, name, value)
+            return True
+    return False
 
 
 def _lease_end() -> datetime:
@@ -139,46 +177,80 @@ def job_forget(job: Job) -> None:
 
 def job_run(job: Job) -> None:
     with tenant_scope(job.tenant_id):
-        try:
-            kinds[job.kind].run(job)
-            if job.status != Job.Status.DONE:
-                with job_finishing(job):
-                    pass
-        except LeaseLost:
-            log.warning("job %s outlived its lease; its work is discarded", job.id)
-        except Postponed as pause:
-            job_release(job, reason=str(pause), until=pause.until)
-        except Exception as error:
-            reason = redact(text_clean(f"{type(error).__name__}: {error}"))[:1000]
-            log.warning("job %s (%s), attempt %d: %s", job.id, job.kind, job.attempts, reason)
-            _attempt_failed(job, reason, retry_in=FIRST_RETRY * 2 ** (job.attempts - 1))
+        _attempts.labels(job.kind, _attempt(job)).inc()
+
+
+def _attempt(job: Job) -> str:
+    try:
+        kinds[job.kind].run(job)
+        if job.status != Job.Status.DONE:
+            with job_finishing(job):
+                pass
+    except LeaseLost:
+        log.warning("job %s outlived its lease; its work is discarded", job.id)
+        return "lost"
+    except Postponed as pause:
+        job_release(job, reason=str(pause), until=pause.until)
+        return "postponed"
+    except Exception as error:
+        reason = redact(text_clean(f"{type(error).__name__}: {error}"))[:1000]
+        log.warning("job %s (%s), attempt %d: %s", job.id, job.kind, job.attempts, reason)
+        delay = min(FIRST_RETRY * 2 ** (job.attempts - 1), LONGEST_RETRY)
+        if isinstance(error, OperationalError | InterfaceError):
+            delay = DATABASE_RETRY
+        return _attempt_failed(job, _held(job), reason, retry_in=delay)
+    log.info("job %s (%s) is done", job.id, job.kind)
+    return "done"
 
 
 def job_release(job: Job, *, reason: str, until: datetime) -> None:
     """Put a claimed job back without using up an attempt."""
     with tenant_scope(job.tenant_id):
-        _held(job).update(
-            status=Job.Status.QUEUED, attempts=job.attempts - 1, run_at=until, error=reason
-        )
+        back = {"status": Job.Status.QUEUED, "attempts": job.attempts - 1, "run_at": until}
+        # Fresh again if its lane has no other, or a day over budget would leave a job per request.
+        try:
+            with transaction.atomic():
+                _held(job).update(is_fresh=True, error=reason, **back)
+        except IntegrityError:
+            _held(job).update(error=reason, **back)
 
 
 @transaction.atomic
-def _attempt_failed(job: Job, reason: str, *, retry_in: timedelta) -> None:
+def _attempt_failed(job: Job, row: QuerySet[Job], reason: str, *, retry_in: timedelta) -> str:
+    """`row` matches the job for as long as this attempt is the caller's to end."""
     now = timezone.now()
     if job.attempts < config().job_max_attempts:
-        _held(job).update(status=Job.Status.QUEUED, run_at=now + retry_in, error=reason)
-    elif _held(job).update(status=Job.Status.FAILED, finished_at=now, error=reason):
-        kind = kinds.get(job.kind)
+        is_queued = row.update(status=Job.Status.QUEUED, run_at=now + retry_in, error=reason)
+        return "retried" if is_queued else "lost"
+    # The kind's locks come before the job's row, as in `job_finishing`, or the two could deadlock.
+    _give_up(job)
+    if row.update(status=Job.Status.FAILED, finished_at=now, error=reason):
+        return "failed"
+    transaction.set_rollback(True)
+    return "lost"
+
+
+def _give_up(job: Job) -> None:
+    kind = kinds.get(job.kind)
+    try:
         if kind and kind.on_failed:
-            kind.on_failed(job)
+            with transaction.atomic():
+                kind.on_failed(job)
+    except Exception:
+        log.exception("job %s has failed, and so has its clean-up", job.id)
 
 
 def leases_expire() -> None:
     """Take back the jobs of workers that died."""
+    now = timezone.now()
     # Dead workers served every tenant.
-    for job in Job.all_tenants.filter(status=Job.Status.RUNNING, leased_until__lt=timezone.now()):
+    for job in Job.all_tenants.filter(status=Job.Status.RUNNING, leased_until__lt=now):
         with tenant_scope(job.tenant_id):
-            _attempt_failed(job, "its worker stopped answering", retry_in=timedelta())
+            silent = _held(job).filter(leased_until__lt=now)
+            end = _attempt_failed(job, silent, "its worker stopped answering", retry_in=timedelta())
+        if end != "lost":
+            _attempts.labels(job.kind, end).inc()
+            wake_up.set()
 
 
 @transaction.atomic

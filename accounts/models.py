@@ -125,8 +125,9 @@ class Job(TenantModel):
     kind = models.CharField(max_length=32)
     payload = models.JSONField(default=dict)
     status = models.CharField(max_length=8, choices=Status, default=Status.QUEUED)
-    # Jobs of one kind and lane run one at a time.
     lane = models.CharField(max_length=300)
+    # Jobs with the same value here run one at a time.
+    exclusion = models.CharField(max_length=340)
     # Until it is first claimed, a job absorbs further requests for its kind and lane.
     is_fresh = models.BooleanField(default=True)
     attempts = models.IntegerField(default=0)
@@ -146,13 +147,13 @@ class Job(TenantModel):
                 name="one_fresh_job_per_lane",
             ),
             models.UniqueConstraint(
-                fields=["tenant_id", "kind", "lane"],
+                fields=["tenant_id", "exclusion"],
                 condition=models.Q(status="running"),
-                name="one_running_job_per_lane",
+                name="one_running_job_per_exclusion",
             ),
         ]
         indexes = [
-            models.Index(fields=["status", "run_at"], name="job_by_due_time"),
+            models.Index(fields=["status", "tenant_id", "run_at"], name="job_by_due_time"),
             models.Index(fields=["tenant_id", "created_at"], name="job_by_time"),
         ]
 

@@ -11,6 +11,9 @@ from accounts.models import Timer
 
 log = logging.getLogger("myelinate.jobs")
 
+# An entry that fails, or whose process dies, is tried again after this and not a whole period.
+RETRY = timedelta(minutes=5)
+
 
 @dataclass(frozen=True)
 class Periodic:
@@ -29,9 +32,13 @@ def schedule_tick() -> None:
     for name, entry in entries.items():
         if name not in due_times:
             Timer.objects.get_or_create(name=name, defaults={"due_at": now})
-        timer = Timer.objects.filter(name=name, due_at__lte=now)
-        if due_times.get(name, now) <= now and timer.update(due_at=now + entry.every):
+        elif due_times[name] > now:
+            continue
+        timer = Timer.objects.filter(name=name)
+        if timer.filter(due_at__lte=now).update(due_at=now + min(entry.every, RETRY)):
             try:
                 entry.run()
             except Exception:
                 log.exception("scheduled %s failed", name)
+            else:
+                timer.update(due_at=now + entry.every)

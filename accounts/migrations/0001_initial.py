@@ -199,6 +199,7 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 ("lane", models.CharField(max_length=300)),
+                ("exclusion", models.CharField(max_length=340)),
                 ("is_fresh", models.BooleanField(default=True)),
                 ("attempts", models.IntegerField(default=0)),
                 ("run_at", models.DateTimeField()),
@@ -211,7 +212,7 @@ class Migration(migrations.Migration):
             ],
             options={
                 "indexes": [
-                    models.Index(fields=["status", "run_at"], name="job_by_due_time"),
+                    models.Index(fields=["status", "tenant_id", "run_at"], name="job_by_due_time"),
                     models.Index(fields=["tenant_id", "created_at"], name="job_by_time"),
                 ],
                 "constraints": [
@@ -222,8 +223,8 @@ class Migration(migrations.Migration):
                     ),
                     models.UniqueConstraint(
                         condition=models.Q(("status", "running")),
-                        fields=("tenant_id", "kind", "lane"),
-                        name="one_running_job_per_lane",
+                        fields=("tenant_id", "exclusion"),
+                        name="one_running_job_per_exclusion",
                     ),
                 ],
             },
