@@ -1,0 +1,43 @@
+"""A person's own page: tenant, password and signing out."""
+
+from typing import cast
+
+from django.contrib import auth, messages
+from django.contrib.auth.forms import PasswordChangeForm, SetPasswordForm
+
+from accounts.audit import audit_record
+from accounts.models import User
+from myelinate.console.pages import Context, page
+from myelinate.console.session import TENANT_KEY, tenants_of
+from myelinate.console.site import Request
+from myelinate.core.errors import Forbidden, Refusal
+
+
+def switch(request: Request) -> str:
+    tenant = request.POST.get("tenant")
+    if tenant not in tenants_of(cast(User, request.user)):
+        raise Forbidden("you are not a member of that tenant")
+    request.session[TENANT_KEY] = tenant
+    return "/admin/"
+
+
+def set_password(request: Request) -> None:
+    user = cast(User, request.user)
+    form = (PasswordChangeForm if user.has_usable_password() else SetPasswordForm)(
+        user, request.POST
+    )
+    if not form.is_valid():
+        raise Refusal(" ".join(str(error) for errors in form.errors.values() for error in errors))
+    auth.update_session_auth_hash(request, form.save())
+    audit_record("member.password_changed", user.username, request.actor)
+    messages.success(request, "Your password is set.")
+
+
+def sign_out(request: Request) -> str:
+    auth.logout(request)
+    return "/admin/login/"
+
+
+@page("account", scope=None, actions=[switch, set_password, sign_out])
+def account_page(request: Request) -> Context:
+    return {"title": "Your account", "tenants": tenants_of(cast(User, request.user))}

@@ -1,0 +1,173 @@
+"""The page on which one changeset is reviewed."""
+
+from django.contrib import messages
+from django.db.models import Q
+from django.utils.html import format_html
+
+from accounts.models import AuditEntry
+from accounts.tenancy import find
+from governance.api import Comment, Edit
+from governance.approval import changeset_review, is_stale, may_approve, next_step
+from governance.canary import canary_stop
+from governance.models import Changeset, ChangesetRun, Experiment
+from governance.ops import ops_apply
+from governance.proposal import MAX_EVIDENCE, base_document
+from governance.revisions import changeset_edit, changeset_repropose
+from governance.runs import runs_read
+from myelinate.console.diff import diff_of
+from myelinate.console.pages import Context, fields_read, page, typed_text
+from myelinate.console.reach import reach_of
+from myelinate.console.site import Request
+from myelinate.console.tags import url_of
+from myelinate.core.errors import Conflict, Refusal
+
+QUEUE = "/admin/governance/changeset/"
+QUEUE_ORDER = ("-created_at", "-id")
+_CHANGES_REACH = {"create_skill", "set_description", "remove"}
+_MAX_EVENTS = 20
+
+
+def outcome_tell(request: Request, changeset: Changeset) -> None:
+    """Say what became of the changeset."""
+    level, words = {
+        "applied": (messages.SUCCESS, f"is applied as version {changeset.applied_version}"),
+        "canary": (messages.SUCCESS, "is approved, and its canary has started"),
+        "approved": (messages.SUCCESS, "is approved, and waits for the running canary to end"),
+        "rejected": (messages.SUCCESS, "is rejected"),
+        "pending": (messages.WARNING, f"waits for review: {changeset.hold_reason}"),
+        "failed": (messages.ERROR, f"was not applied ({changeset.reason})"),
+    }[changeset.status]
+    link = format_html('<a href="{}">{}</a>', url_of(changeset.id), changeset.skill_name)
+    messages.add_message(request, level, format_html("The change to {} {}.", link, words))
+
+
+def reason_read(request: Request) -> str:
+    if not (reason := fields_read(Comment, request.POST).comment.strip()):
+        raise Refusal("say why you reject it: the learner reads the reason")
+    return reason
+
+
+def _neighbours(changeset: Changeset) -> tuple[str | None, str | None]:
+    """The pending changesets above and below it in the queue."""
+    ids = Changeset.objects.filter(status=Changeset.Status.PENDING).values_list("id", flat=True)
+    moment = changeset.created_at
+    below = Q(created_at__lt=moment) | Q(created_at=moment, id__lt=changeset.id)
+    above = ids.exclude(below).exclude(pk=changeset.id).order_by("created_at", "id")
+    return above.first(), ids.filter(below).order_by(*QUEUE_ORDER).first()
+
+
+def _onwards(request: Request, changeset: Changeset) -> str:
+    outcome_tell(request, changeset)
+    if changeset.status in (Changeset.Status.PENDING, Changeset.Status.FAILED):
+        return url_of(changeset.id)
+    above, below = _neighbours(changeset)
+    return url_of(below or above or "") or QUEUE
+
+
+def _review(request: Request, id: str, *, approve: bool, skip_canary: bool = False) -> str:
+    comment = fields_read(Comment, request.POST).comment if approve else reason_read(request)
+    try:
+        changeset = changeset_review(
+            changeset_id=id,
+            approve=approve,
+            comment=comment,
+            skip_canary=skip_canary,
+            actor=request.actor,
+        )
+    except Conflict as conflict:
+        raise Conflict(f"this was decided while you were reading: the {conflict}") from None
+    return _onwards(request, changeset)
+
+
+def approve(request: Request, id: str) -> str:
+    return _review(request, id, approve=True)
+
+
+def approve_without_canary(request: Request, id: str) -> str:
+    return _review(request, id, approve=True, skip_canary=True)
+
+
+def reject(request: Request, id: str) -> str:
+    return _review(request, id, approve=False)
+
+
+def repropose(request: Request, id: str) -> str:
+    changeset = changeset_repropose(changeset_id=id, actor=request.actor)
+    outcome_tell(request, changeset)
+    return url_of(changeset.id)
+
+
+def stop(request: Request, id: str) -> None:
+    comment = fields_read(Comment, request.POST).comment
+    outcome_tell(request, canary_stop(changeset_id=id, comment=comment, actor=request.actor))
+
+
+@page(
+    "changeset", scope="review", actions=[approve, approve_without_canary, reject, repropose, stop]
+)
+def changeset_page(request: Request, id: str) -> Context:
+    changeset = find(Changeset.objects, id)
+    before = base_document(changeset)
+    after = ops_apply(before, changeset.ops)
+    run_ids = ChangesetRun.objects.filter(changeset=changeset).values_list("episode_id", flat=True)
+    context = {
+        "title": changeset.skill_name,
+        "changeset": changeset,
+        "diff": diff_of(before, after),
+        "runs": runs_read(list(run_ids.order_by("id")[:MAX_EVIDENCE])),
+        "run_count": run_ids.count(),
+        "reasons": dict.fromkeys(op["reason"] for op in changeset.ops if op.get("reason")),
+        "events": list(AuditEntry.objects.filter(resource=id).order_by("at")[:_MAX_EVENTS]),
+        "canary": Experiment.objects.filter(changeset=changeset).defer("content").first(),
+    }
+    context["previous_id"], context["next_id"] = _neighbours(changeset)
+    if changeset.status == Changeset.Status.PENDING:
+        step = next_step(changeset)
+        context |= {
+            "step": step,
+            "is_stale": is_stale(changeset, step.skill),
+            "may_approve": may_approve(changeset, request.actor),
+        }
+        if step.action != "fail" and _CHANGES_REACH & {op["type"] for op in changeset.ops}:
+            context["reach"] = reach_of(changeset.agent_id, after)
+    return context
+
+
+def _op_text(op: Context) -> str | None:
+    text: str | None = op.get("content", op.get("description"))
+    return text
+
+
+def save(request: Request, id: str) -> str:
+    edits: dict[int, str | None] = {}
+    for position, op in enumerate(find(Changeset.objects, id).ops):
+        text = request.POST.get(f"text-{position}")
+        if f"drop-{position}" in request.POST:
+            edits[position] = None
+        elif text is not None and typed_text(text) != _op_text(op):
+            edits[position] = typed_text(text)
+    if not edits:
+        raise Refusal("nothing is changed yet")
+    edit = fields_read(Edit, request.POST, edits=edits)
+    return _onwards(request, changeset_edit(changeset_id=id, **dict(edit), actor=request.actor))
+
+
+@page("changeset_edit", scope="review", actions=[save])
+def changeset_edit_page(request: Request, id: str) -> Context:
+    changeset = find(Changeset.objects, id)
+    before = base_document(changeset)
+    old = {rule.id: rule.content for rule in before.rules} if before else {}
+    ops = [
+        {
+            "type": op["type"],
+            "old": old.get(op.get("bullet_id")),
+            "text": request.POST.get(f"text-{position}", _op_text(op)),
+            "is_dropped": f"drop-{position}" in request.POST,
+        }
+        for position, op in enumerate(changeset.ops)
+    ]
+    return {
+        "title": f"Edit the change to {changeset.skill_name}",
+        "changeset": changeset,
+        "ops": ops,
+    }

@@ -1,0 +1,113 @@
+"""Two versions of a skill as one list of lines. Rules are matched by id, and compared by word."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import groupby
+
+from django.utils.safestring import SafeString
+
+from governance.ops_matching import longest_rising
+from myelinate.console.marking import word_diff
+from skills.document import Document, Rule
+
+_CONTEXT_LINES = 3
+_NO_RULE = Rule("", "notes", "")
+
+
+@dataclass(frozen=True)
+class Line:
+    change: str
+    """`added`, `removed`, `edited`, `moved` or `same`."""
+    heading: str
+    html: SafeString
+    notes: dict[str, SafeString] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Block:
+    lines: list[tuple[Line, bool]]
+    """Each with whether it is the first under its heading."""
+    is_folded: bool
+
+
+@dataclass(frozen=True)
+class Diff:
+    blocks: list[Block]
+    counts: dict[str, int]
+
+
+def diff_of(before: Document | None, after: Document) -> Diff:
+    before = before or Document(after.name, "")
+    lines = [*_about(before, after), *_rules(before, after)]
+    near = {
+        n + step
+        for n, line in enumerate(lines)
+        if line.change != "same"
+        for step in range(-_CONTEXT_LINES, _CONTEXT_LINES + 1)
+    }
+    blocks = []
+    for is_near, run in groupby(range(len(lines)), lambda n: n == 0 or n in near):
+        shown = [(lines[n], n == 0 or lines[n].heading != lines[n - 1].heading) for n in run]
+        blocks.append(Block(shown, is_folded=not is_near and len(shown) > _CONTEXT_LINES))
+    return Diff(blocks, dict(Counter(line.change for line in lines)))
+
+
+def heading_of(rule: Rule) -> str:
+    return " › ".join(rule.headings) or rule.section.capitalize()
+
+
+def _change(old: str, new: str) -> str:
+    return "same" if old == new else "edited" if old and new else "added" if new else "removed"
+
+
+def _about(before: Document, after: Document) -> Iterator[Line]:
+    old, new = before.description, after.description
+    yield Line(_change(old, new), "When to use it", word_diff(old, new))
+    for heading, old, new in (
+        ("Tags", ", ".join(before.tags), ", ".join(after.tags)),
+        ("Front matter", before.front_matter, after.front_matter),
+        ("Below the last rule", "\n".join(before.trailer), "\n".join(after.trailer)),
+    ):
+        if old != new:
+            yield Line(_change(old, new), heading, word_diff(old, new))
+
+
+def _rules(before: Document, after: Document) -> Iterator[Line]:
+    places = {rule.id: place for place, rule in enumerate(before.rules)}
+    kept = [places[rule.id] for rule in after.rules if rule.id in places]
+    unmoved, surviving = set(longest_rising(kept)), set(kept)
+    removed_below: defaultdict[int | None, list[Line]] = defaultdict(list)
+    above = None
+    for place, rule in enumerate(before.rules):
+        if place in unmoved:
+            above = place
+        elif place not in surviving:
+            line = Line("removed", heading_of(rule), word_diff(rule.content, ""))
+            removed_below[above].append(line)
+    yield from removed_below[None]
+    for rule in after.rules:
+        if rule.id not in places:
+            yield Line("added", heading_of(rule), word_diff("", rule.content), _notes(None, rule))
+            continue
+        place = places[rule.id]
+        old = before.rules[place]
+        notes = _notes(old, rule)
+        is_moved = place not in unmoved or heading_of(old) != heading_of(rule)
+        is_edited = old.content != rule.content or (old != rule and not is_moved)
+        change = "edited" if is_edited else "moved" if is_moved else "same"
+        yield Line(change, heading_of(rule), word_diff(old.content, rule.content), notes)
+        yield from removed_below[place]
+
+
+def _notes(old: Rule | None, new: Rule) -> dict[str, SafeString]:
+    """The other texts of a rule that reach an agent, where they changed."""
+    was = old or _NO_RULE
+    pairs = {
+        "Applies when": (was.issue, new.issue),
+        "Keywords": (", ".join(was.keywords), ", ".join(new.keywords)),
+        "Lines above": ("\n".join(was.lead), "\n".join(new.lead)),
+    }
+    if old:
+        pairs["Under"] = (heading_of(old), heading_of(new))
+    return {name: word_diff(*texts) for name, texts in pairs.items() if texts[0] != texts[1]}
