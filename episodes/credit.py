@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from accounts.agents import agent_lock
 from episodes.models import Episode, Served
-from governance.canary import canaries_judge
+from governance.canary import canaries_judge, canaries_recount
 from governance.guard import skills_guard
 from governance.tallies import (
     HOLDOUT,
@@ -16,6 +16,7 @@ from governance.tallies import (
     tallies_add,
     version_arm,
 )
+from governance.verdicts import is_bad_news
 from myelinate.core.fields import SHARED_AGENT
 from skills.evidence import UseChange, effects_add, uses_add
 
@@ -39,15 +40,17 @@ def strength_of(episode: Episode) -> str:
     return {"": "weak", "judge": "judged"}.get(signal_of(episode)[1], "strong")
 
 
-def credit_settle(episodes: Sequence[Episode], *, uses: int = 0) -> None:
+def credit_settle(episodes: Sequence[Episode], *, uses: int = 0, decides: bool = True) -> None:
     """Bring the counters in line with the signals of the runs, and set their `reward`.
 
     `uses` is 1 for new runs and -1 for withdrawn ones. The caller holds their agents' locks, and
-    saves the runs. This may end a canary or set off the guard.
+    saves the runs. If it `decides`, this may end a canary or set off the guard. A withdrawal must
+    not: evidence that is half withdrawn is no sample of anything.
     """
     use_changes: defaultdict[str, UseChange] = defaultdict(UseChange)
     credits: defaultdict[str, list[Credit]] = defaultdict(list)
-    touched: list[Served] = []
+    experiment_ids: set[str] = set()
+    suspects: set[str] = set()
     for episode in episodes:
         old, new = episode.reward, signal_of(episode)[0]
         episode.reward = new
@@ -61,17 +64,19 @@ def credit_settle(episodes: Sequence[Episode], *, uses: int = 0) -> None:
                 change.rewarded += (new is not None) - (old is not None)
                 change.reward_total += (new or 0.0) - (old or 0.0)
         if old != new and episode.holdout_rate is not None:
-            touched += episode.served
+            experiment_ids.update(entry["exp"] for entry in episode.served if entry["exp"])
+            if new is not None and is_bad_news(new, held_out=episode.holdout):
+                suspects.update(e["skill_id"] for e in episode.served if e.get("guarded"))
             for owner, place, unit, day in _places(episode, episode.holdout_rate):
                 credits[owner].append(Credit(place, unit, day, old, new))
     _lock_shared(episodes)
     uses_add(use_changes)
     for owner, owed in credits.items():
         tallies_add(owner, owed)
-    if experiment_ids := {entry["exp"] for entry in touched if entry["exp"]}:
-        canaries_judge(experiment_ids)
-    if guarded := {entry["skill_id"] for entry in touched if entry.get("guarded")}:
-        skills_guard(guarded)
+    if experiment_ids:
+        (canaries_judge if decides else canaries_recount)(experiment_ids)
+    if suspects and decides:
+        skills_guard(suspects, fresh=len(episodes))
 
 
 def _places(episode: Episode, rate: float) -> Iterator[tuple[str, Place, str, str]]:

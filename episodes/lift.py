@@ -14,23 +14,30 @@ _PRIOR_UNITS = 4
 
 
 class Arm(NamedTuple):
+    """So many units, and the weighted sums of their mean rewards and of those means' squares."""
+
     n: float = 0
     total: float = 0.0
     squares: float = 0.0
+    weights: float = 0.0
+    squared_weights: float = 0.0
 
-    def plus(self, row: "Arm | Tally") -> "Arm":
-        return Arm(self.n + row.n, self.total + row.total, self.squares + row.squares)
+    def plus(self, n: float, total: float, squares: float, *, weight: float = 1.0) -> "Arm":
+        added = (n, weight * total, weight * squares, weight * n, weight**2 * n)
+        return Arm(*map(sum, zip(self, added, strict=True)))
 
     def posterior(self) -> Beta:
         """A session's mean varies less than one pass or fail does, so it weighs more than one."""
-        mean = Evidence(self.n, self.total).posterior().mean
         if not self.n:
             return Beta(1, 1)
-        coin_flips = self.total * (1 - self.total / self.n)
-        spread = max(self.squares - self.total**2 / self.n, 0.0)
+        scale = self.weights / self.squared_weights  # Unequal weights are worth fewer units.
+        n, total, squares = self.weights * scale, self.total * scale, self.squares * scale
+        mean = Evidence(n, total).posterior().mean
+        coin_flips = total * (1 - total / n)
+        spread = max(squares - total**2 / n, 0.0)
         prior = _PRIOR_UNITS * mean * (1 - mean)
-        weight = max((coin_flips + prior) / (spread + prior), 1.0)
-        return Evidence(self.n * weight, self.total * weight).posterior()
+        worth = max((coin_flips + prior) / (spread + prior), 1.0)
+        return Evidence(n * worth, total * worth).posterior()
 
 
 def lift_of(treated: Arm, holdout: Arm) -> dict[str, Any]:
@@ -54,12 +61,17 @@ def comparable(rows: Iterable[Tally]) -> list[Tally]:
 
 
 def arms_in(rows: Iterable[Tally], start: tuple[Arm, Arm] = (Arm(), Arm())) -> tuple[Arm, Arm]:
+    """The treated and the held out, weighted so that both draw alike on each holdout rate.
+
+    Otherwise, raising the rate while the agent improves would pass for a loss of lift.
+    """
     treated, holdout = start
     for row in rows:
+        rate = row.rate if 0 < row.rate < 1 else 0.5
         if row.arm == TREATED:
-            treated = treated.plus(row)
+            treated = treated.plus(row.n, row.total, row.squares, weight=rate)
         else:
-            holdout = holdout.plus(row)
+            holdout = holdout.plus(row.n, row.total, row.squares, weight=1 - rate)
     return treated, holdout
 
 
@@ -86,7 +98,7 @@ def daily_series(rows: Sequence[Tally], *, days: int) -> list[dict[str, Any]]:
 
 
 def _day_facts(name: str, arm: Arm) -> dict[str, Any]:
-    success = round(arm.total / arm.n, 3) if arm.n else None
+    success = round(arm.total / arm.weights, 3) if arm.n else None
     return {f"{name}_n": float(arm.n), f"{name}_success": success}
 
 

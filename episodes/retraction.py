@@ -1,6 +1,6 @@
 """Takes back runs that should never have counted: their credit, and what they taught."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from django.db import transaction
@@ -15,13 +15,13 @@ from accounts.tenancy import find
 from episodes.credit import credit_settle, tags_replace
 from episodes.models import TRANSCRIPT, Episode, Feedback
 from episodes.selectors import feedback_of, in_chunks
-from governance.models import Support
+from episodes.triggers import reflection_request
 from governance.withdrawal import Withdrawn, support_withdraw, unsupported_remove
 from memories.models import Memory, MemorySource
 from memories.store import memory_hold
 from myelinate.core.masking import masked
 
-_CHUNK = 500
+_CHUNK = 200
 
 
 def retract(
@@ -29,89 +29,96 @@ def retract(
 ) -> dict[str, Any]:
     """Retract one run, or all that a key sent. Raises NotFound.
 
-    Rules with no other support go to review for removal, and such memories are held.
+    Rules with no other support go to review for removal, and such memories are held. Credit is
+    withdrawn in short transactions, so that recording goes on; calling again finishes a retraction
+    that was cut short.
     """
+    reason = masked(reason)
+    if episode_id:
+        agent_ids = [find(Episode.objects.only("agent_id"), episode_id).agent_id]
+        sender, runs, given = "", Episode.objects.filter(pk=episode_id), Feedback.objects.none()
+    else:
+        agent_ids = list(Agent.objects.values_list("agent_id", flat=True))
+        sender = key_actor_name(find(ApiKey.objects, key_id).id)
+        runs = Episode.objects.filter(recorded_by=sender)
+        given = Feedback.objects.filter(created_by=sender)
+    standing = runs.exclude(learning=Episode.Learning.RETRACTED)
+    heeded = given.filter(is_retracted=False)
+    counts = {"episodes": standing.count(), "feedback": heeded.count()}
+    if not dry_run:
+        _in_turns(standing, _runs_retract)
+        _in_turns(_commented(heeded), lambda episodes: _feedback_retract(episodes, heeded))
     with transaction.atomic():
-        if episode_id:
-            agents_lock([find(Episode.objects.only("agent_id"), episode_id).agent_id])
-            runs, sender = Episode.objects.filter(pk=episode_id), ""
-        else:
-            sender = key_actor_name(find(ApiKey.objects, key_id).id)
-            agents_lock(Agent.objects.values_list("agent_id", flat=True))
-            runs = Episode.objects.filter(recorded_by=sender)
-        report = _retract(runs, sender, masked(reason), actor)
-        counts = {name: report[name] for name in ("episodes", "feedback")}
-        audit_record("retraction", episode_id or key_id, actor, reason=masked(reason), **counts)
+        agents_lock(agent_ids)
+        taught = _lessons_withdraw(runs, _commented(given), sender, reason, actor)
+        audit_record("retraction", episode_id or key_id, actor, reason=reason, **counts)
         if dry_run:
             # Doing it and undoing it is the one preview that cannot differ from the real thing.
             transaction.set_rollback(True)
-            report["changeset_ids"] = []
-    return report | {"dry_run": dry_run}
+            taught["changeset_ids"] = []
+    return counts | taught | {"dry_run": dry_run}
 
 
-def _retract(runs: QuerySet[Episode], sender: str, reason: str, actor: Actor) -> dict[str, Any]:
-    withdrawn = Withdrawn(set(), set())
-    memory_ids: set[str] = set()
-    count = 0
-    for chunk in in_chunks(
-        runs.exclude(learning=Episode.Learning.RETRACTED).defer(*TRANSCRIPT), _CHUNK
-    ):
-        count += len(chunk)
-        ids = [episode.id for episode in chunk]
-        support_withdraw(ids, withdrawn)
-        memory_ids |= _sources_withdraw(ids)
-        credit_withdraw(chunk)
-        Episode.objects.filter(pk__in=ids).update(
-            learning=Episode.Learning.RETRACTED, reward=None, tags=[]
-        )
-    feedback = _retract_feedback(sender, withdrawn, memory_ids) if sender else 0
-    rationale = "The runs that taught this were retracted" + (f": {reason}" if reason else ".")
-    return {
-        "episodes": count,
-        "feedback": feedback,
-        **unsupported_remove(withdrawn, reason=rationale, actor=actor),
-        "memories": _hold_memories(memory_ids, sender, actor),
-    }
+def _commented(feedback: QuerySet[Feedback]) -> QuerySet[Episode]:
+    return Episode.objects.filter(pk__in=feedback.values("episode_id"))
+
+
+def _in_turns(runs: QuerySet[Episode], change: Callable[[list[Episode]], None]) -> None:
+    """`change` takes runs out of `runs`, so each is read again under the lock."""
+    for chunk in in_chunks(runs.only("agent_id", "created_at"), _CHUNK):
+        with transaction.atomic():
+            agents_lock(episode.agent_id for episode in chunk)
+            change(list(runs.filter(pk__in=[episode.id for episode in chunk]).defer(*TRANSCRIPT)))
+
+
+def _runs_retract(episodes: list[Episode]) -> None:
+    credit_withdraw(episodes)
+    rows = Episode.objects.filter(pk__in=[episode.id for episode in episodes])
+    rows.update(learning=Episode.Learning.RETRACTED, reward=None, tags=[])
 
 
 def credit_withdraw(episodes: Sequence[Episode]) -> None:
+    """The caller holds their agents' locks, and saves or deletes the runs."""
+    # A run that was retracted has given its credit back already.
+    episodes = [episode for episode in episodes if not episode.is_retracted]
     for episode in episodes:
         episode.learning = Episode.Learning.RETRACTED
     tags_replace([(episode, []) for episode in episodes])
-    credit_settle(episodes, uses=-1)
+    credit_settle(episodes, uses=-1, decides=False)
 
 
-def _sources_withdraw(episode_ids: Sequence[str]) -> set[str]:
-    sources = MemorySource.objects.filter(episode_id__in=episode_ids)
-    memory_ids = set(sources.values_list("memory_id", flat=True))
-    sources.delete()
-    return memory_ids
+def _feedback_retract(episodes: list[Episode], feedback: QuerySet[Feedback]) -> None:
+    """Each run goes back to the signals that it has from others, and is learned from again."""
+    feedback.filter(episode__in=episodes).update(is_retracted=True)
+    remaining = feedback_of(episodes)
+    for episode in episodes:
+        left = remaining[episode.id]
+        episode.feedback_score = left[-1].score if left else None
+        episode.signals += 1
+        if not episode.is_retracted:
+            episode.learning = Episode.Learning.WAITING
+    credit_settle(episodes, decides=False)
+    Episode.objects.bulk_update(episodes, ["feedback_score", "signals", "reward", "learning"])
+    for agent_id in {episode.agent_id for episode in episodes}:
+        reflection_request(agent_id)
 
 
-def _retract_feedback(sender: str, withdrawn: Withdrawn, memory_ids: set[str]) -> int:
-    """Each run that the key commented on goes back to the signals that it has from others."""
-    given = Feedback.objects.filter(created_by=sender, is_retracted=False)
-    count = given.count()
-    runs = Episode.objects.filter(pk__in=given.values("episode_id")).defer(*TRANSCRIPT)
-    for chunk in in_chunks(runs, _CHUNK):
-        given.filter(episode__in=chunk).update(is_retracted=True)
-        remaining = feedback_of(chunk)
-        for episode in chunk:
-            left = remaining[episode.id]
-            episode.feedback_score = left[-1].score if left else None
-            episode.signals += 1
-        credit_settle(chunk)
-        Episode.objects.bulk_update(chunk, ["feedback_score", "signals", "reward"])
-        from_words = Support.objects.filter(
-            episode_id__in=[episode.id for episode in chunk], from_feedback=True
-        )
-        ids = list(from_words.values_list("episode_id", flat=True))
-        support_withdraw(ids, withdrawn)
-        memory_ids |= _sources_withdraw([episode.id for episode in chunk])
-        # What the runs show by themselves is learned from them again.
-        again = Episode.objects.filter(pk__in=[e.id for e in chunk if not e.is_retracted])
-        again.update(learning=Episode.Learning.WAITING)
-    return count
+def _lessons_withdraw(
+    runs: QuerySet[Episode], commented: QuerySet[Episode], sender: str, reason: str, actor: Actor
+) -> dict[str, Any]:
+    withdrawn = Withdrawn(set(), set())
+    memory_ids: set[str] = set()
+    for rows, only_feedback in ((runs, False), (commented, True)):
+        ids = rows.values_list("id", flat=True)
+        support_withdraw(ids, withdrawn, only_feedback=only_feedback)
+        sources = MemorySource.objects.filter(episode_id__in=ids)
+        memory_ids.update(sources.values_list("memory_id", flat=True))
+        sources.delete()
+    rationale = "The runs that taught this were retracted" + (f": {reason}" if reason else ".")
+    return {
+        **unsupported_remove(withdrawn, reason=rationale, actor=actor),
+        "memories": _hold_memories(memory_ids, sender, actor),
+    }
 
 
 def _hold_memories(memory_ids: set[str], sender: str, actor: Actor) -> list[dict[str, Any]]:

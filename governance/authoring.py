@@ -10,7 +10,7 @@ from accounts.agents import agent_lock
 from accounts.tenancy import require_agent
 from governance.approval import changeset_submit
 from governance.changesets import changeset_draft, changeset_propose
-from governance.models import Changeset
+from governance.models import OPEN, Changeset
 from governance.ops import BadBullet, OpConflict, document_authored, ops_between
 from myelinate.core.errors import BadField, Conflict
 from skills.document import Document
@@ -88,7 +88,7 @@ def _propose(
         agent_id=agent_id,
         skill_name=name,
         source=source,
-        status__in=[Changeset.Status.PENDING, Changeset.Status.APPROVED],
+        status__in=OPEN,
         base_version=changeset.base_version,
         result_digest=changeset.result_digest,
     )

@@ -59,14 +59,23 @@ def _running() -> QuerySet[Experiment]:
     return Experiment.objects.filter(status=Experiment.Status.RUNNING)
 
 
-def canaries_judge(experiment_ids: Iterable[str]) -> None:
-    """Call after crediting them, with the lock of each one's agent."""
-    for experiment in _running().filter(pk__in=experiment_ids).defer("content"):
+def canaries_recount(
+    experiment_ids: Iterable[str], *, credited_at: datetime | None = None
+) -> list[Experiment]:
+    """Bring those that still run in line with their tallies. The caller holds their locks."""
+    running = list(_running().filter(pk__in=experiment_ids).defer("content"))
+    for experiment in running:
         arms = arms_of(experiment.agent_id, experiment.id)
         experiment.incumbent_n, experiment.incumbent_total = arms["incumbent"]
         experiment.candidate_n, experiment.candidate_total = arms["candidate"]
-        experiment.credited_at = timezone.now()
+        experiment.credited_at = credited_at or experiment.credited_at
         experiment.save()
+    return running
+
+
+def canaries_judge(experiment_ids: Iterable[str]) -> None:
+    """Call after crediting them, with the lock of each one's agent."""
+    for experiment in canaries_recount(experiment_ids, credited_at=timezone.now()):
         policy = policy_for(experiment.agent_id)
         verdict = verdict_of(experiment.incumbent, experiment.candidate, policy)
         if verdict == "better":
@@ -130,9 +139,10 @@ def canaries_expire(now: datetime | None = None) -> None:
     now = now or timezone.now()
     # The schedule serves every tenant.
     everywhere = Experiment.all_tenants.filter(status=Experiment.Status.RUNNING)
-    for found in everywhere.defer("content"):
+    for found in everywhere.select_related("skill").defer("content", "skill__description"):
         with tenant_scope(found.tenant_id):
-            if now - found.started_at < timedelta(policy_for(found.agent_id).canary_max_days):
+            time_allowed = timedelta(policy_for(found.agent_id).canary_max_days)
+            if found.skill.is_served and now - found.started_at < time_allowed:
                 continue
             with transaction.atomic():
                 agent_lock(found.agent_id)

@@ -65,7 +65,7 @@ def canary_series(experiment: Experiment) -> list[dict[str, Any]]:
     series = []
     for day in sorted(days):
         for arm, row in days[day].items():
-            so_far[arm] = Evidence(so_far[arm].n + row.n, so_far[arm].total + row.total)
+            so_far[arm] = so_far[arm].plus(Evidence(row.n, row.total))
         facts = (_arm_facts(arm, evidence) for arm, evidence in so_far.items())
         series.append({"day": day} | {name: value for f in facts for name, value in f.items()})
     return series

@@ -126,7 +126,7 @@ def changeset_move(changeset: Changeset, status: str) -> None:
 def changeset_reject(changeset: Changeset, *, reason: str, actor: Actor) -> None:
     changeset.reason = reason
     changeset_move(changeset, Changeset.Status.REJECTED)
-    audit_record("changeset.rejected", changeset.id, actor)
+    audit_record("changeset.rejected", changeset.id, actor, reason=reason)
 
 
 def changeset_fail(changeset: Changeset, *, reason: str, actor: Actor) -> None:

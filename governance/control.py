@@ -1,5 +1,7 @@
 """What a reviewer does to a skill directly: roll back, pin, lock, disable."""
 
+from collections.abc import Collection
+
 from django.db import transaction
 from django.utils import timezone
 
@@ -10,14 +12,13 @@ from accounts.events import event_emit
 from accounts.tenancy import find, require_agent
 from governance.approval import queue_resume
 from governance.canary import EXPIRED, canary_interrupt
+from governance.lineage import ROLLBACK, lineage_of, origins_of, sources_of
 from governance.models import Changeset, Experiment
 from myelinate.core.errors import Conflict, NotFound
 from myelinate.core.masking import masked
-from skills.models import Skill, SkillVersion
+from skills.models import Skill
 from skills.selectors import document_of
 from skills.store import skill_save, status_set, version_add
-
-_ROLLBACK = "rollback:v"
 
 
 def skill_locked(skill_id: str) -> Skill:
@@ -32,10 +33,10 @@ def skill_locked(skill_id: str) -> Skill:
 def skill_rollback(*, skill_id: str, version: int, reason: str = "", actor: Actor) -> Skill:
     """Restore an earlier version's content as a new version. Raises NotFound or Conflict."""
     skill = skill_locked(skill_id)
-    sources = _sources(skill)
+    sources = sources_of(skill)
     if version not in sources:
         raise NotFound(f"{skill.id} has no version {version}")
-    source = f"{_ROLLBACK}{version}"
+    source = f"{ROLLBACK}{version}"
     if sources[skill.version] == source and not skill.experiment_id:
         raise Conflict(f"skill is already rolled back to version {version}")
     reason = masked(reason)
@@ -43,7 +44,7 @@ def skill_rollback(*, skill_id: str, version: int, reason: str = "", actor: Acto
     canary_interrupt(skill, reason=why, actor=actor)
     skill.guarded_since = None
     version_add(skill, document_of(skill, version), source=source, created_by=actor.name)
-    undone_mark(skill, kept=_lineage(sources, version), reason=why, actor=actor)
+    undone_mark(skill, kept=lineage_of(version, origins_of(sources)), reason=why, actor=actor)
     facts = {"to_version": version, "new_version": skill.version, "reason": reason or None}
     audit_record("skill.rollback", skill.id, actor, **facts)
     event_emit(
@@ -59,21 +60,7 @@ def _named(skill: Skill, actor: Actor) -> dict[str, object]:
     return {"skill_id": skill.id, "skill": skill.name, "agent_id": skill.agent_id, "by": actor.name}
 
 
-def _sources(skill: Skill) -> dict[int, str]:
-    return dict(SkillVersion.objects.filter(skill=skill).values_list("version", "source"))
-
-
-def _lineage(sources: dict[int, str], version: int) -> set[int]:
-    """The versions whose changes are in this one."""
-    found = set()
-    while version:
-        found.add(version)
-        _, is_rollback, restored = sources[version].partition(_ROLLBACK)
-        version = int(restored) if is_rollback else version - 1
-    return found
-
-
-def undone_mark(skill: Skill, *, kept: set[int], reason: str, actor: Actor) -> None:
+def undone_mark(skill: Skill, *, kept: Collection[int], reason: str, actor: Actor) -> None:
     """Tell reviewers and the learner which applied changesets are no longer in effect."""
     applied = Changeset.objects.filter(
         agent_id=skill.agent_id, skill_name=skill.name, status=Changeset.Status.APPLIED
@@ -133,7 +120,8 @@ def skill_disable(*, skill_id: str, disabled: bool, reason: str = "", actor: Act
             lambda: _named(skill, actor) | {"reason": reason or None},
         )
     else:
-        undone_mark(skill, kept=_lineage(_sources(skill), skill.version), reason="", actor=actor)
+        in_effect = lineage_of(skill.version, origins_of(sources_of(skill)))
+        undone_mark(skill, kept=in_effect, reason="", actor=actor)
     status_set(skill, status)
     audit_record("skill.disable", skill.id, actor, disabled=disabled, reason=reason or None)
     queue_resume(skill, actor=actor)

@@ -1,49 +1,68 @@
 """Takes back what policy applied with no canary, when live traffic shows that it does harm."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 
 from accounts.actors import system_actor
 from accounts.agents import policy_for
 from governance.control import skill_disable, skill_rollback, undone_mark
+from governance.lineage import lineage_of, origins_of, sources_of
 from governance.tallies import HOLDOUT, arms_of, version_arm
-from governance.verdicts import is_harmful
+from governance.verdicts import Ruling, guard_ruling
 from myelinate.core.policy import Policy
 from myelinate.core.stats import Evidence
 from skills.models import Skill
 from skills.store import skill_save
 
 GUARD = "system:guard"
+_NO_SKILL = 0
 
 
-def skills_guard(skill_ids: Iterable[str]) -> None:
-    """Call after crediting them, with the lock of each one's agent."""
+def skills_guard(skill_ids: Iterable[str], *, fresh: int = 1) -> None:
+    """Call after crediting `fresh` runs to them, with the lock of each one's agent."""
     for skill in Skill.objects.filter(pk__in=skill_ids, guarded_since__isnull=False):
         policy = policy_for(skill.agent_id)
         if policy.guard_enabled:
-            _check(skill, skill.guarded_since or 0, policy)
+            _check(skill, policy, fresh)
 
 
-def _check(skill: Skill, since: int, policy: Policy) -> None:
-    arms = arms_of(skill.agent_id, skill.id)
-    current, holdout = arms[version_arm(skill.version)], arms[HOLDOUT]
-    actor = system_actor("guard")
-    # Versions follow each other in time, so the longer the watch, the more it measures drift.
-    is_young = current.n <= policy.canary_max_samples
-    # Each earlier version, since a harmful one may be followed by another before it shows.
-    for version in range(skill.version - 1, max(since, 1) - 1, -1) if is_young else ():
-        if is_harmful(baseline := arms[version_arm(version)], current, policy):
-            reason = f"v{skill.version} {_record(current)}, and v{version} {_record(baseline)}"
-            skill_rollback(skill_id=skill.id, version=version, reason=reason, actor=actor)
-            return
-    if since == 0 and is_harmful(holdout, current, policy):
-        reason = f"with it the agent {_record(current)}, and without it {_record(holdout)}"
-        skill_disable(skill_id=skill.id, disabled=True, reason=reason, actor=actor)
-        undone_mark(skill, kept=set(), reason=f"disabled by {GUARD}: {reason}", actor=actor)
-        return
-    awaits_holdout = since == 0 and policy.holdout_rate and holdout.n < policy.canary_max_samples
-    if not is_young and not awaits_holdout:
+def _check(skill: Skill, policy: Policy, fresh: int) -> None:
+    stages = _stages(skill)
+    ruling = guard_ruling([*stages.values()], policy, is_new=_NO_SKILL in stages, fresh=fresh)
+    if ruling.action == "release":
         skill.guarded_since = None
         skill_save(skill)
+    elif ruling.action == "undo" and (version := [*stages][ruling.stage]) != _NO_SKILL:
+        _roll_back(skill, version, ruling)
+    elif ruling.action == "undo":
+        _disable(skill, ruling)
+
+
+def _stages(skill: Skill) -> dict[int, Evidence]:
+    """The evidence for each version from the last trusted one on, with its restored copies'."""
+    arms, origins = arms_of(skill.agent_id, skill.id), origins_of(sources_of(skill))
+    evidence = defaultdict(Evidence, {_NO_SKILL: arms[HOLDOUT]})
+    for version, origin in origins.items():
+        evidence[origin] = evidence[origin].plus(arms[version_arm(version)])
+    trusted = origins[skill.guarded_since] if skill.guarded_since else _NO_SKILL
+    versions = [_NO_SKILL, *lineage_of(skill.version, origins)]
+    return {version: evidence[version] for version in versions if version >= trusted}
+
+
+def _roll_back(skill: Skill, version: int, ruling: Ruling) -> None:
+    reason = f"v{version} {_record(ruling.baseline)}, and what followed {_record(ruling.since)}"
+    actor = system_actor("guard")
+    restored = skill_rollback(skill_id=skill.id, version=version, reason=reason, actor=actor)
+    if ruling.stage:  # The version that it went back to is still unproven itself.
+        restored.guarded_since = skill.guarded_since
+        skill_save(restored)
+
+
+def _disable(skill: Skill, ruling: Ruling) -> None:
+    reason = f"with it the agent {_record(ruling.since)}, and without it {_record(ruling.baseline)}"
+    actor = system_actor("guard")
+    skill_disable(skill_id=skill.id, disabled=True, reason=reason, actor=actor)
+    undone_mark(skill, kept=(), reason=f"disabled by {GUARD}: {reason}", actor=actor)
 
 
 def _record(evidence: Evidence) -> str:

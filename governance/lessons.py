@@ -2,14 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal
 
 from accounts.actors import Actor
 from accounts.agents import policy_for
 from governance.approval import changeset_submit, is_stale
-from governance.changesets import changeset_draft, changeset_propose, runs_attach
+from governance.changesets import changeset_draft, changeset_fail, changeset_propose, runs_attach
 from governance.corroboration import independent_runs
 from governance.holds import hold_reason
 from governance.models import OPEN, Changeset, Lesson, Support
@@ -98,6 +97,8 @@ def _take_in(agent_id: str, suggestion: Suggestion) -> tuple[Fate, Lesson | None
     if lesson and status == Changeset.Status.APPLIED and op["type"] == "add":
         stated_by = stated_by or (lesson.rule_id if lesson.rule_id in live else None)
     if own and stated_by:
+        if lesson:
+            _support_add(lesson, suggestion)
         if RuleSource.objects.filter(skill_id=own.id, rule_id=stated_by).exists():
             sources_add(own.id, stated_by, suggestion.runs)
         return "already_known", None
@@ -107,6 +108,11 @@ def _take_in(agent_id: str, suggestion: Suggestion) -> tuple[Fate, Lesson | None
     lesson = lesson or Lesson.objects.create(
         agent_id=agent_id, digest=op_digest(op), rule_id=op.get("new_id") or op["bullet_id"]
     )
+    _support_add(lesson, suggestion)
+    return "proposed", lesson
+
+
+def _support_add(lesson: Lesson, suggestion: Suggestion) -> None:
     Support.objects.bulk_create(
         [
             Support(lesson=lesson, episode_id=id, from_feedback=is_word)
@@ -116,7 +122,6 @@ def _take_in(agent_id: str, suggestion: Suggestion) -> tuple[Fate, Lesson | None
         unique_fields=["lesson", "episode_id"],
         update_fields=["from_feedback"],
     )
-    return "proposed", lesson
 
 
 def _is_read_only(own: Skill | None, named: Iterable[Skill]) -> bool:
@@ -130,8 +135,10 @@ def _reconsider(changeset: Changeset, actor: Actor) -> None:
         return
     skill = skill_own(changeset.agent_id, changeset.skill_name)
     if is_stale(changeset, skill) and not hold_reason(changeset, policy_for(changeset.agent_id)):
-        with suppress(Conflict):  # It stays pending, and a reviewer sees that it is stale.
+        try:
             changeset_repropose(changeset_id=changeset.id, actor=actor)
+        except Conflict as conflict:  # It can never apply. If it recurs, it is proposed afresh.
+            changeset_fail(changeset, reason=f"stale: {conflict}", actor=actor)
     else:
         changeset_submit(changeset, actor=actor)
 

@@ -15,12 +15,11 @@ from governance.approval import (
     may_approve,
     obstacle_to,
 )
-from governance.changesets import changeset_draft, changeset_lock, changeset_move, changeset_propose
+from governance.changesets import changeset_draft, changeset_fail, changeset_lock, changeset_propose
 from governance.models import Changeset, Lesson
-from governance.ops import Op, OpConflict, op_texts, ops_rebase
+from governance.ops import Op, OpConflict, ops_rebase
 from governance.proposal import base_document, episode_ids_of
 from myelinate.core.errors import BadField, Conflict
-from myelinate.core.scan import scan
 from skills.selectors import document_of, skill_own
 
 
@@ -35,10 +34,9 @@ def changeset_repropose(*, changeset_id: str, actor: Actor) -> Changeset:
     skill = skill_own(old.agent_id, old.skill_name)
     if old.status == Changeset.Status.PENDING and not is_stale(old, skill):
         raise Conflict("changeset is pending on the current version: review it instead")
-    # What redaction hid from the scan cannot be found in the ops again.
-    hidden = set(old.findings) - set(scan(*(text for op in old.ops for text in op_texts(op))))
-    secrets = [finding for finding in hidden if finding.startswith(("secret:", "personal:"))]
-    new = _supersede(old, old.ops, authors=old.authors, findings=secrets, actor=actor)
+    # The text is the same, and what redaction hid from the scan cannot be found in it again.
+    standing = [finding for finding in old.findings if not finding.startswith(("size:", "lint:"))]
+    new = _supersede(old, old.ops, authors=old.authors, findings=standing, actor=actor)
     changeset_submit(new, actor=actor)
     return new
 
@@ -125,7 +123,10 @@ def _supersede(
         raise Conflict(obstacle)
     changeset_propose(new, episode_ids=episode_ids_of([old])[old.id], actor=actor)
     Lesson.objects.filter(changeset=old).update(changeset=new)
-    old.superseded_by, old.reason = new.id, old.reason or f"superseded by {new.id}"
-    changeset_move(old, Changeset.Status.FAILED)
+    old.superseded_by = new.id
+    if old.status == Changeset.Status.PENDING:
+        changeset_fail(old, reason=f"superseded by {new.id}", actor=actor)
+    else:
+        old.save(update_fields=["superseded_by"])
     audit_record("changeset.superseded", old.id, actor, by=new.id)
     return new

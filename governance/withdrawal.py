@@ -1,7 +1,7 @@
 """What becomes of rules and proposals when the runs behind them are retracted or erased."""
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -26,14 +26,22 @@ class Withdrawn:
     changeset_ids: set[str]
 
 
-def support_withdraw(episode_ids: Collection[str], withdrawn: Withdrawn) -> None:
+def support_withdraw(
+    episode_ids: Iterable[str], withdrawn: Withdrawn, *, only_feedback: bool = False
+) -> None:
+    """With `only_feedback`, the runs go on supporting what they show by themselves."""
     sources = RuleSource.objects.filter(episode_id__in=episode_ids)
-    withdrawn.rules.update(sources.values_list("skill_id", "rule_id"))
-    sources.delete()
     runs = ChangesetRun.objects.filter(episode_id__in=episode_ids)
-    withdrawn.changeset_ids.update(runs.values_list("changeset_id", flat=True))
-    runs.delete()
-    Support.objects.filter(episode_id__in=episode_ids).delete()
+    support = Support.objects.filter(episode_id__in=episode_ids)
+    if only_feedback:
+        shown = Support.objects.filter(episode_id=OuterRef("episode_id"), from_feedback=False)
+        sources = sources.filter(~Exists(shown.filter(lesson__rule_id=OuterRef("rule_id"))))
+        runs = runs.filter(~Exists(shown.filter(lesson__changeset=OuterRef("changeset"))))
+        support = support.filter(from_feedback=True)
+    withdrawn.rules.update(sources.values_list("skill_id", "rule_id").distinct())
+    withdrawn.changeset_ids.update(runs.values_list("changeset_id", flat=True).distinct())
+    for rows in (sources, runs, support):
+        rows.delete()
 
 
 def unsupported_remove(withdrawn: Withdrawn, *, reason: str, actor: Actor) -> dict[str, Any]:

@@ -28,6 +28,9 @@ class Evidence(NamedTuple):
     n: float = 0
     total: float = 0.0
 
+    def plus(self, other: "Evidence") -> "Evidence":
+        return Evidence(self.n + other.n, self.total + other.total)
+
     def posterior(self, *, prior_n: float = 0.0, prior_rate: float = 0.5) -> Beta:
         """From the flat prior, plus `prior_n` observations at `prior_rate`."""
         wins = self.total + prior_n * prior_rate
