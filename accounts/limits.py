@@ -52,8 +52,11 @@ class _SharedCounters:
             if time.monotonic() < self._rests_until:
                 return 0
             self._rest()  # The other threads go on without Redis while this one tries it.
+        together = self._redis.pipeline()
+        together.incr(key)
+        together.expire(key, WINDOW_SECONDS)
         try:
-            count: int = self._redis.pipeline().incr(key).expire(key, WINDOW_SECONDS).execute()[0]
+            count: int = together.execute()[0]
         except redis.RedisError as error:
             if not self._rests_until:
                 log.warning("Redis is down, so each process counts requests alone: %s", error)

@@ -129,7 +129,7 @@ def _scopes(claims: Claims) -> list[str]:
     realm = claims.get("realm_access")
     sources = [claims.get(name) for name in ("scp", "scope", "roles", "permissions")]
     sources.append(realm.get("roles") if isinstance(realm, dict) else None)
-    granted = []
+    granted: list[object] = []
     for source in sources:
         if isinstance(source, str | list):
             granted += source.split() if isinstance(source, str) else source

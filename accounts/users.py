@@ -13,8 +13,14 @@ from accounts.audit import audit_record
 from accounts.keys import token_hash
 from accounts.models import Membership, SignInLink, User
 from accounts.tenancy import tenant_scope
+from myelinate.core.errors import Refusal
 
 LINK_LIFETIME = timedelta(minutes=15)
+
+
+def is_from_provider(user: User) -> bool:
+    """Such a user has no password or link, or they would outlast their removal at the provider."""
+    return user.username.startswith("oidc:")  # No other username may hold a colon.
 
 
 @transaction.atomic
@@ -26,9 +32,11 @@ def user_grant(
     superuser: bool = False,
     actor: Actor,
 ) -> User:
-    """Create or update a member of the actor's tenant. Raises Django's ValidationError."""
+    """Create or update a member of the actor's tenant. Raises Refusal or ValidationError."""
     username = User.normalize_username(username)
     user = User.objects.filter(username=username).first() or User(username=username)
+    if is_from_provider(user):
+        raise Refusal("names that start with oidc: are managed at the identity provider")
     if password is not None:
         validate_password(password, user)
         user.set_password(password)

@@ -4,7 +4,10 @@ from typing import Any
 
 from myelinate.core.config import Config
 
-ACCESS_APPS: list[str] = []
+ACCESS_APPS = [
+    "myelinate.access",
+    "drf_spectacular_sidecar",  # It only ships the files of Swagger UI and Redoc.
+]
 ACCESS_MIDDLEWARE = [
     "myelinate.access.cors.cors",  # First, so that a web page can read the refusals below.
     "myelinate.access.limits.address_limit",
@@ -14,6 +17,10 @@ ACCESS_MIDDLEWARE = [
 
 def access_settings(config: Config) -> dict[str, Any]:
     return {
+        "AUTHENTICATION_BACKENDS": [
+            "django.contrib.auth.backends.ModelBackend",
+            "myelinate.access.sign_on.ProviderBackend",
+        ],
         "CACHES": {
             "default": {"BACKEND": "django.core.cache.backends.locmem.LocMemCache"},
             "limits": {

@@ -3,6 +3,7 @@ from django.core.cache import caches
 
 from accounts import limits, oidc
 from tests.access.provider import AUDIENCE, Provider
+from tests.access.routes import World
 
 
 @pytest.fixture(autouse=True)
@@ -19,3 +20,8 @@ def provider(db, configure):
     configure(oidc_jwks_url=f"{made.url}/keys", oidc_issuer=made.url, oidc_audience=AUDIENCE)
     yield made
     made.stop()
+
+
+@pytest.fixture
+def world(db):
+    return World()
