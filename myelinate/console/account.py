@@ -6,6 +6,7 @@ from django.contrib import auth, messages
 from django.contrib.auth.forms import PasswordChangeForm, SetPasswordForm
 
 from accounts.audit import audit_record
+from accounts.members import is_from_provider, require_local
 from accounts.models import User
 from myelinate.console.pages import Context, page
 from myelinate.console.session import TENANT_KEY, tenants_of
@@ -23,6 +24,7 @@ def switch(request: Request) -> str:
 
 def set_password(request: Request) -> None:
     user = cast(User, request.user)
+    require_local(user)
     form = (PasswordChangeForm if user.has_usable_password() else SetPasswordForm)(
         user, request.POST
     )
@@ -40,4 +42,9 @@ def sign_out(request: Request) -> str:
 
 @page("account", scope=None, actions=[switch, set_password, sign_out])
 def account_page(request: Request) -> Context:
-    return {"title": "Your account", "tenants": tenants_of(cast(User, request.user))}
+    user = cast(User, request.user)
+    return {
+        "title": "Your account",
+        "tenants": tenants_of(user),
+        "is_local": not is_from_provider(user),
+    }

@@ -5,9 +5,8 @@ from typing import Any, ClassVar, cast
 
 from django.contrib import admin
 from django.contrib.admin.views.main import ChangeList
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.http import HttpRequest, HttpResponse
-from django.urls import URLPattern, path
 
 from accounts.models import Agent
 from myelinate.console.pages import Context
@@ -47,6 +46,25 @@ def choice(field: str, title: str, choices: Callable[[], Choices]) -> type[Choic
     return type("Choice", (Choice,), members)
 
 
+class Tabs(Choice):
+    """The `status` in the address. Its choices are the page's tabs, not a menu."""
+
+    title, parameter_name = "Status", "status"
+    beyond_status: ClassVar[dict[str, Q]] = {"all": Q()}
+
+    def lookups(self, request: HttpRequest, model_admin: admin.ModelAdmin) -> Choices:
+        return ()
+
+    def queryset(self, request: HttpRequest, queryset: QuerySet) -> QuerySet:
+        tab = tab_of(request)
+        return queryset.filter(self.beyond_status.get(tab, Q(status=tab)))
+
+
+def tab_of(request: HttpRequest) -> str:
+    """What waits for review comes first, but a search looks everywhere."""
+    return request.GET.get("status") or ("all" if request.GET.get("q") else "pending")
+
+
 def agent_ids() -> list[str]:
     return list(Agent.objects.order_by("agent_id").values_list("agent_id", flat=True))
 
@@ -66,11 +84,12 @@ class Listing(admin.ModelAdmin):
     show_facets = admin.ShowFacets.NEVER
     sortable_by = ()
 
-    def get_urls(self) -> list[URLPattern]:
+    def routes(self) -> dict[str, View]:
         views = {"": self.changelist_view, **self.pages}
         if detail := self.pages.get("<id>/"):
             views["<id>/change/"] = detail
-        return [path(route, self.admin_site.admin_view(view)) for route, view in views.items()]
+        prefix = f"{self.opts.app_label}/{self.opts.model_name}/"
+        return {prefix + route: view for route, view in views.items()}
 
     def get_changelist(self, request: HttpRequest, **options: Any) -> type[ChangeList]:
         return UncountedList

@@ -14,6 +14,7 @@ _GROUPS = {
         ("Canaries", "experiment", "governance/experiment"),
     ],
     ("Explore", "review"): [
+        ("Agents", "smart_toy", "accounts/agent"),
         ("Skills", "menu_book", "skills/skill"),
         ("Episodes", "forum", "episodes/episode"),
         ("Playground", "manage_search", "playground"),

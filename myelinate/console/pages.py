@@ -5,11 +5,13 @@ from functools import wraps
 from typing import Any, TypeVar
 
 from django.contrib import messages
-from django.http import HttpResponseBase, HttpResponseRedirect
+from django.http import HttpResponseBase, HttpResponseRedirect, StreamingHttpResponse
 from django.shortcuts import render
+from django.utils.http import content_disposition_header
 from pydantic import BaseModel, ValidationError
 
 from myelinate.console.site import Request, View, site
+from myelinate.core.config import config
 from myelinate.core.errors import BadField, NotFound, Refusal
 from myelinate.core.fields import text_clean
 
@@ -76,3 +78,15 @@ def fields_read(model: type[Fields], data: Mapping[str, Any], **given: Any) -> F
 def typed_text(text: str) -> str:
     """Browsers send every line break of a form as CRLF."""
     return text_clean(text).replace("\r\n", "\n")
+
+
+def base_url(request: Request) -> str:
+    return (config().public_url or request.build_absolute_uri("/")).rstrip("/")
+
+
+def download(content: str | Iterable[str], *, name: str, media_type: str) -> HttpResponseBase:
+    return StreamingHttpResponse(
+        [content] if isinstance(content, str) else content,
+        content_type=f"{media_type}; charset=utf-8",
+        headers={"Content-Disposition": content_disposition_header(True, name)},
+    )

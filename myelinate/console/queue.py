@@ -2,11 +2,10 @@
 
 from collections import Counter
 
-from django.contrib import admin, messages
-from django.db.models import Count, QuerySet
-from django.http import HttpRequest
+from django.contrib import messages
+from django.db.models import Count, Q, QuerySet
 
-from governance.approval import changeset_review, next_step
+from governance.approval import changeset_review, is_stale, next_step
 from governance.models import Changeset
 from myelinate.console.changesets import (
     QUEUE_ORDER,
@@ -14,32 +13,24 @@ from myelinate.console.changesets import (
     changeset_page,
     reason_read,
 )
-from myelinate.console.lists import Choice, Choices, Listing, by_agent, choice
+from myelinate.console.lists import Listing, Tabs, by_agent, choice, tab_of
 from myelinate.console.pages import Context, refusal_words
-from myelinate.console.site import Request, site
+from myelinate.console.site import Request
 from myelinate.core.errors import Refusal
 from skills.models import Skill
 
 
-def _status(request: HttpRequest) -> str:
-    """A search looks everywhere, unless a tab was chosen."""
-    return request.GET.get("status") or ("all" if request.GET.get("q") else "pending")
+def stale_ids(changesets: list[Changeset]) -> set[str]:
+    pending = [each for each in changesets if each.status == Changeset.Status.PENDING]
+    named = Skill.objects.filter(name__in={each.skill_name for each in pending})
+    skills = {(skill.agent_id, skill.name): skill for skill in named.defer("description")}
+    return {c.id for c in pending if is_stale(c, skills.get((c.agent_id, c.skill_name)))}
 
 
-class ByStatus(Choice):
-    title, parameter_name = "Status", "status"
-
-    def lookups(self, request: HttpRequest, model_admin: admin.ModelAdmin) -> Choices:
-        return ()
-
-    def queryset(self, request: HttpRequest, queryset: QuerySet) -> QuerySet:
-        status = _status(request)
-        if status == "undone":
-            return queryset.exclude(undone_by="")
-        return queryset if status == "all" else queryset.filter(status=status)
+class QueueTabs(Tabs):
+    beyond_status = {"all": Q(), "undone": ~Q(undone_by="")}
 
 
-@admin.register(Changeset, site=site)
 class Queue(Listing):
     scope, title = "review", "Changesets"
     change_list_template = "console/queue.html"
@@ -47,7 +38,7 @@ class Queue(Listing):
     ordering = QUEUE_ORDER
     search_fields = ["id", "skill_name", "rationale", "ops"]
     list_filter = [
-        ByStatus,
+        QueueTabs,
         by_agent,
         choice("risk", "Risk", lambda: Changeset.Risk.choices),
         choice("source", "Source", lambda: Changeset.Source.choices),
@@ -59,17 +50,10 @@ class Queue(Listing):
     def list_context(self, request: Request, rows: list[Changeset]) -> Context:
         counts = dict(Changeset.objects.values_list("status").annotate(n=Count("*")))
         tabs = [(value, label, counts.get(value, 0)) for value, label in Changeset.Status.choices]
-        skills = Skill.objects.filter(name__in={row.skill_name for row in rows})
-        versions = {(a, n): v for a, n, v in skills.values_list("agent_id", "name", "version")}
         return {
             "tabs": [*tabs, ("undone", "Undone", None), ("all", "All", None)],
-            "tab": _status(request),
-            "stale_ids": {
-                row.id
-                for row in rows
-                if row.status == Changeset.Status.PENDING
-                and row.base_version != versions.get((row.agent_id, row.skill_name), 0)
-            },
+            "tab": tab_of(request),
+            "stale_ids": stale_ids(rows),
         }
 
     def approve(self, request: Request, chosen: QuerySet[Changeset]) -> None:

@@ -7,6 +7,7 @@ from django.http import HttpRequest
 from accounts.actors import SCOPES, Actor
 from accounts.audit import audit_record
 from accounts.installation import SECRET_KEY_MISMATCH, secret_key_matches
+from accounts.members import user_actor_name
 from accounts.models import Agent, ApiKey, Membership, User
 from myelinate.core.errors import Forbidden
 
@@ -25,10 +26,6 @@ def session_start(
     actor = Actor(user_actor_name(user), tenant)
     with actor.in_scope():
         audit_record("member.signed_in", user.username, actor)
-
-
-def user_actor_name(user: User) -> str:
-    return f"user:{user.username}"
 
 
 def actor_of(request: HttpRequest) -> Actor | None:

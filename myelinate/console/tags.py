@@ -23,6 +23,7 @@ _PLACES = {
     "exp": "governance/experiment",
     "skl": "skills/skill",
     "ep": "episodes/episode",
+    "agt": "accounts/agent",
     "mem": "memories/memory",
 }
 _PUBLIC_ID = re.compile(rf"({'|'.join(_PLACES)})_[0-9A-Za-z]+")

@@ -1,23 +1,57 @@
-from django.urls import URLPattern, URLResolver, include, path
+"""Every route of the console. The admin's own (add, delete, history, autocomplete) are absent."""
+
+from django.urls import URLPattern, URLResolver, path
 from django.views.generic import RedirectView
 
-from myelinate.console import account, queue, sign_in
+from accounts.models import Agent, ApiKey, AuditEntry, Job, Membership
+from episodes.models import Episode
+from governance.models import Changeset, Experiment
+from memories.models import Memory
+from myelinate.console import (
+    access,
+    account,
+    agents,
+    canaries,
+    episodes,
+    home,
+    memories,
+    playground,
+    policy,
+    queue,
+    records,
+    sign_in,
+    skills,
+)
 from myelinate.console.site import site
+from skills.models import Skill
 
-_PAGES = {
-    "": RedirectView.as_view(url="/admin/governance/changeset/"),
-    "account/": account.account_page,
+_LISTS = {
+    Changeset: queue.Queue,
+    Memory: memories.Memories,
+    Experiment: canaries.Canaries,
+    Agent: agents.Agents,
+    Skill: skills.Skills,
+    Episode: episodes.Episodes,
+    ApiKey: access.Keys,
+    Membership: access.Members,
+    AuditEntry: records.Audit,
+    Job: records.Jobs,
 }
-_LISTS = [queue.Queue]
+PAGES = {
+    "": home.home_page,
+    "account/": account.account_page,
+    "playground/": playground.playground_page,
+    "policy/": policy.policy_page,
+    "usage/": records.usage_page,
+}
+for model, listing in _LISTS.items():
+    site.register(model, listing)
+    PAGES |= listing(model, site).routes()
 
 urlpatterns: list[URLPattern | URLResolver] = [
     path("", RedirectView.as_view(url="/admin/")),
     path("admin", RedirectView.as_view(url="/admin/")),
     path("admin/login/", sign_in.sign_in),
     path("admin/link/<token>/", sign_in.sign_in_by_link),
-    *(path(f"admin/{route}", site.admin_view(view)) for route, view in _PAGES.items()),
-    *(
-        path(f"admin/{model._meta.app_label}/{model._meta.model_name}/", include(listing.urls))
-        for model, listing in site._registry.items()
-    ),
+    *(path(f"admin/{route}", site.admin_view(view)) for route, view in PAGES.items()),
 ]

@@ -1,0 +1,72 @@
+"""Episodes as transcripts, and taking one back."""
+
+from django.contrib import messages
+from django.db.models import QuerySet
+from django.http import HttpRequest
+
+from accounts.tenancy import find
+from episodes.api import Retraction
+from episodes.models import TRANSCRIPT, Episode
+from episodes.retraction import retract
+from episodes.selectors import feedback_of, learning_outcome
+from episodes.transcript import calls_of, content_text, turns_of
+from myelinate.console.lists import Listing, by_agent, choice
+from myelinate.console.pages import Context, fields_read, page
+from myelinate.console.site import Request
+from myelinate.console.tags import url_of
+
+
+def retraction_run(request: Request, **target: str) -> Context:
+    """Previews, unless the preview's own button was pressed."""
+    wish = fields_read(Retraction, request.POST, dry_run="confirmed" not in request.POST, **target)
+    report = retract(**dict(wish), actor=request.actor)
+    if not report["dry_run"]:
+        messages.success(request, "Retracted.")
+    return {"retraction": report, "posted": request.POST}
+
+
+def retract_run(request: Request, id: str) -> Context:
+    return retraction_run(request, episode_id=id)
+
+
+@page("episode", scope="review", actions=[retract_run])
+def episode_page(request: Request, id: str) -> Context:
+    episode = find(Episode.objects, id)
+    turns = [
+        {"role": message["role"], "text": content_text(message.get("content")), "calls": calls}
+        for message, calls in turns_of(episode.messages)
+    ]
+    if episode.tool_calls:
+        turns.append({"role": "tools", "calls": calls_of([], episode.tool_calls)})
+    return {
+        "title": "Episode",
+        "episode": episode,
+        "turns": turns,
+        "shows_task": all(turn.get("text") != episode.task for turn in turns),
+        "feedback": feedback_of([episode])[episode.id],
+        "learning": learning_outcome(episode),
+    }
+
+
+class Episodes(Listing):
+    scope, title = "review", "Episodes"
+    change_list_template = "console/episodes.html"
+    pages = {"<id>/": episode_page}
+    ordering = ["-created_at"]
+    search_fields = ["task"]
+    list_filter = [
+        by_agent,
+        choice("outcome", "Outcome", lambda: Episode.Outcome.choices),
+        choice("learning", "Learning", lambda: Episode.Learning.choices),
+    ]
+    lookups = ("user_id", "session_id")
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Episode]:
+        return super().get_queryset(request).defer(*TRANSCRIPT)
+
+    def get_search_results(
+        self, request: HttpRequest, queryset: QuerySet[Episode], search_term: str
+    ) -> tuple[QuerySet[Episode], bool]:
+        if url_of(search_term.strip()):
+            return queryset.filter(pk=search_term.strip()), False
+        return super().get_search_results(request, queryset, search_term)

@@ -1,0 +1,42 @@
+"""What an agent would be given for a task, and why. It writes nothing."""
+
+from accounts.agents import agent_state
+from episodes.inputs import RecallRequest
+from episodes.recall import recall_preview
+from memories.index import memory_index
+from myelinate.console.agents import BUSIEST_FIRST, agents
+from myelinate.console.pages import Context, fields_read, page
+from myelinate.console.site import Request
+from myelinate.core.config import config
+from myelinate.core.fields import Scope
+from myelinate.core.search import Query
+from skills.index import skill_index
+
+_TERMS_SHOWN = 8
+
+
+def recall(request: Request) -> Context:
+    asked = fields_read(RecallRequest, request.POST, scope=fields_read(Scope, request.POST))
+    answer = recall_preview(asked)
+    state, query = agent_state(asked.scope.agent_id), Query(asked.query)
+    with skill_index(state) as index:
+        for skill in (*answer["skills"], *answer["skill_index"]):
+            skill["terms"] = _strongest(index.ranker.explain(query, skill["name"]))
+    for owner in {asked.scope.user_id, ""}:
+        if state.own is None:
+            break
+        with memory_index(state.own, owner) as memories:
+            for memory in answer["memories"]:
+                if terms := memories.ranker.explain(query, memory["id"]):
+                    memory["terms"] = _strongest(terms)
+    return {"answer": answer, "posted": request.POST, "min_score": config().recall_min_score}
+
+
+def _strongest(terms: dict[str, float]) -> list[tuple[str, float]]:
+    return list(terms.items())[:_TERMS_SHOWN]
+
+
+@page("playground", scope="review", actions=[recall])
+def playground_page(request: Request) -> Context:
+    names = agents().order_by(*BUSIEST_FIRST).values_list("agent_id", flat=True)
+    return {"title": "Recall playground", "agent_ids": list(names) or ["default"]}
