@@ -1,7 +1,7 @@
 """Each app's part in erasure, access requests and retention. Apps add theirs when Django starts."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
@@ -20,6 +20,7 @@ class Erasure:
     counts: Counter[str] = field(default_factory=Counter)
     erased_ids: set[str] = field(default_factory=set)
     """The ids of the runs and memories erased so far. Higher apps erase first."""
+    session_units: set[str] = field(default_factory=set)
 
 
 @dataclass(frozen=True)
@@ -32,9 +33,9 @@ class Cutoffs:
 @dataclass(frozen=True)
 class Holding:
     erase: Callable[[Erasure], None]
-    export: Callable[[str], Mapping[str, Any]]
-    """A user's data as JSON, by section. A section may be an iterator of rows."""
-    expired: Callable[[Cutoffs], Mapping[str, QuerySet[Any]]]
+    export: Callable[[str], Mapping[str, Iterable[Any]]] = lambda user_id: {}
+    """A user's data as rows of JSON, by section."""
+    expired: Callable[[Cutoffs], Mapping[str, QuerySet[Any]]] = lambda cutoffs: {}
     """The current tenant's rows that `purge` deletes, by the name that it counts them under."""
 
 

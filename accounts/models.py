@@ -58,6 +58,7 @@ class Agent(AgentModel):
     skills_generation = models.BigIntegerField(default=0)
     memories_generation = models.BigIntegerField(default=0)
     memories_deleted = models.BigIntegerField(default=0)
+    users_erased = models.BigIntegerField(default=0)
     episodes_recorded = models.BigIntegerField(default=0)
 
     class Meta:
@@ -112,6 +113,13 @@ class Usage(TenantModel):
                 fields=["tenant_id", "day", "purpose", "agent_id"], name="one_usage_row"
             )
         ]
+
+
+class Reservation(AgentModel):
+    """The most tokens that a model call under way can spend."""
+
+    tokens = models.BigIntegerField()
+    expires_at = models.DateTimeField()
 
 
 class Job(TenantModel):

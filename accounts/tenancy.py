@@ -9,6 +9,7 @@ from django.db import models
 
 from myelinate.core.errors import Forbidden, NotFound
 from myelinate.core.fields import SHARED_AGENT
+from myelinate.core.log_context import logged_tenant
 
 
 class OutsideTenant(RuntimeError):
@@ -28,6 +29,7 @@ def tenant_scope(tenant: str, agent_ids: Collection[str] | None = None) -> Itera
     """With `agent_ids`, only those agents' rows and the tenant-wide ones exist."""
     if not tenant:
         raise OutsideTenant("a scope needs a tenant")
+    logged_tenant.set(tenant)  # Never reset here: an error is logged after its scope has closed.
     token = _scope.set(_Scope(tenant, agent_ids))
     try:
         yield

@@ -1,32 +1,49 @@
 """Model access: every call is budgeted before it and metered after it."""
 
-from datetime import UTC, datetime, time, timedelta
-from typing import Any, TypeVar
+from datetime import timedelta
+from typing import Any
 
-from django.db.models import F, QuerySet, Sum
+from django.db.models import QuerySet, Sum
 from django.utils import timezone
-from pydantic import BaseModel, ValidationError
 
-from accounts.agents import policy_for
+from accounts.budget import over_budget, tokens_reserved
 from accounts.counters import counters_add
-from accounts.jobs import Postponed
 from accounts.models import Usage
 from myelinate.core import llm, metrics
-from myelinate.core.errors import BadField
-from myelinate.core.fields import SHARED_AGENT
-from myelinate.core.json_input import json_read
-
-Answer = TypeVar("Answer", bound=BaseModel)
+from myelinate.core.config import config
+from myelinate.core.llm_answers import Answer, answer_in
 
 _COUNTS = ("calls", "input_tokens", "output_tokens")
+# Prose has about four bytes a token, and dense JSON or Chinese two to three.
+_BYTES_PER_TOKEN = 2
+_SCHEMA_TOKENS = 1000
 
 
 def model_ask(
-    *, purpose: str, agent_id: str, system: str, prompt: str, schema: type[Answer]
+    *,
+    purpose: str,
+    agent_id: str,
+    system: str,
+    prompt: str,
+    schema: type[Answer],
+    seconds: float | None = None,
 ) -> Answer:
-    """Call outside any transaction. Raises ModelFailed, or Postponed when over budget."""
-    _check_budget(agent_id)
-    reply = llm.complete(system=system, prompt=prompt, schema=schema)
+    """Call outside any transaction, with `seconds` if a caller is waiting.
+
+    Raises ModelFailed, or Postponed when over budget.
+    """
+    size = len((system + prompt).encode()) // _BYTES_PER_TOKEN + _SCHEMA_TOKENS
+    with tokens_reserved(agent_id, prompt=size, reply=config().llm_max_tokens) as allowed:
+        reply = llm.complete(llm.Request(system, prompt, schema, allowed, seconds))
+        _meter(purpose, agent_id, reply)
+    if reply.stop_reason == llm.FINISHED:
+        return answer_in(reply.text, schema)
+    if allowed < config().llm_max_tokens and reply.output_tokens >= allowed:
+        raise over_budget()
+    raise llm.ModelFailed(f"the model stopped early: {reply.stop_reason}")
+
+
+def _meter(purpose: str, agent_id: str, reply: llm.Reply) -> None:
     today = timezone.now().date().isoformat()
     counters_add(
         Usage,
@@ -37,23 +54,6 @@ def model_ask(
     metrics.llm_calls.labels(purpose).inc()
     metrics.llm_tokens.labels(purpose, "input").inc(reply.input_tokens)
     metrics.llm_tokens.labels(purpose, "output").inc(reply.output_tokens)
-    if reply.stop_reason != "end_turn":
-        raise llm.ModelFailed(f"the model stopped early: {reply.stop_reason}")
-    try:
-        return schema.model_validate(json_read(reply.text))
-    except (BadField, ValidationError):
-        raise llm.ModelFailed("the model's reply is not the JSON that was asked for") from None
-
-
-def _check_budget(agent_id: str) -> None:
-    today = timezone.now().date()
-    tenant = Usage.objects.filter(day=today)
-    for owner, rows in ((SHARED_AGENT, tenant), (agent_id, tenant.filter(agent_id=agent_id))):
-        budget = policy_for(owner).daily_token_budget
-        spent = rows.aggregate(n=Sum(F("input_tokens") + F("output_tokens"), default=0))["n"]
-        if budget and spent >= budget:
-            tomorrow = datetime.combine(today + timedelta(days=1), time(), UTC)
-            raise Postponed("the daily token budget is spent", until=tomorrow)
 
 
 def usage_totals(*group_by: str) -> QuerySet[Usage, dict[str, Any]]:

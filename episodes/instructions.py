@@ -32,6 +32,10 @@ class Layout:
     """Positions in the list that was offered."""
 
 
+def profile_room(max_chars: int) -> int:
+    return max_chars // 2 - len(PROFILE + END) - 2 * len(_GAP)
+
+
 def lay_out(
     *,
     profile: str,
@@ -48,7 +52,7 @@ def lay_out(
     """
     room = max_chars - len(END)
     card = f"{PROFILE}{_GAP}{inert(profile)}{_GAP}" if profile else ""
-    if len(card) > room // 2:
+    if len(card) > room:
         card = ""
     room -= len(card)
     heading = f"{SKILLS}\n{_FOLLOW}{_CITE * citations}{_GAP}"

@@ -1,10 +1,11 @@
+from datetime import datetime
 from typing import NotRequired, TypedDict
 
 from django.db import models
 from django.utils import timezone
 
 from accounts.models import public_id
-from accounts.tenancy import AgentModel
+from accounts.tenancy import AgentModel, TenantModel
 
 
 class Served(TypedDict):
@@ -46,6 +47,7 @@ class Recall(Draw):
         indexes = [
             models.Index(fields=["tenant_id", "agent_id", "created_at"], name="recall_by_time"),
             models.Index(fields=["tenant_id", "user_id"], name="recall_by_user"),
+            models.Index(fields=["tenant_id", "created_at"], name="recall_by_age"),
         ]
 
 
@@ -59,6 +61,7 @@ class Episode(Draw):
     class Learning(models.TextChoices):
         """What came of the run, or why nothing did."""
 
+        OPEN = "open", "Waiting for the rest of its trace"
         WAITING = "waiting", "Not read yet"
         PROPOSED = "proposed", "Fed a changeset"
         NO_SIGNAL = "no_signal", "No reliable outcome"
@@ -67,6 +70,7 @@ class Episode(Draw):
         ALREADY_KNOWN = "already_known", "Already known"
         REJECTED_BEFORE = "rejected_before", "Its lesson was rejected before"
         READ_ONLY = "read_only", "Its skill is locked or disabled"
+        QUEUE_FULL = "queue_full", "Too many changes to its skill wait for review"
         MODEL_FAILED = "model_failed", "The learner failed"
         RETRACTED = "retracted", "Retracted"
 
@@ -79,6 +83,8 @@ class Episode(Draw):
     canary_unit = models.CharField(max_length=32, blank=True)
     outcome = models.CharField(max_length=7, choices=Outcome)
     feedback_score = models.FloatField(null=True)
+    # Set when a model has judged the run. The score is kept only if it was confident enough.
+    judge_confidence = models.FloatField(null=True)
     judged_score = models.FloatField(null=True)
     # The credit last given. Only `episodes.credit` writes it.
     reward = models.FloatField(null=True)
@@ -130,11 +136,25 @@ class Episode(Draw):
         return str(self.id)
 
     @property
+    def happened_at(self) -> datetime:
+        return min(self.occurred_at or self.created_at, self.created_at)
+
+    @property
     def is_retracted(self) -> bool:
         return self.learning == Episode.Learning.RETRACTED
 
 
 TRANSCRIPT = ("messages", "tool_calls", "metadata")
+
+
+class Contribution(TenantModel):
+    """Whose run taught something. It outlives the run, so that erasure still finds the lesson."""
+
+    episode_id = models.CharField(primary_key=True, max_length=40)
+    user_id = models.CharField(max_length=256)
+
+    class Meta:
+        indexes = [models.Index(fields=["tenant_id", "user_id"], name="contribution_by_user")]
 
 
 class Feedback(AgentModel):

@@ -7,7 +7,7 @@ from typing import Any
 from accounts.agents import AgentState, agent_state
 from accounts.tenancy import require_agent
 from episodes.inputs import RecallRequest
-from episodes.instructions import Layout, lay_out
+from episodes.instructions import Layout, lay_out, profile_room
 from episodes.models import Recall, Served
 from governance.canary import canary_assign
 from governance.models import Experiment
@@ -21,6 +21,7 @@ from myelinate.core.masking import masked
 from myelinate.core.search import Query
 from skills.index import Match, skill_index
 from skills.prompt import Fitted, SkillPrompt
+from skills.viewing import skills_touch
 
 QUERY_CHARS_KEPT = 2000
 OUTCOMES_TASK_CHARS = 300
@@ -69,6 +70,7 @@ def recall(request: RecallRequest) -> dict[str, Any]:
     if log.holdout:
         log.served += _withheld(request, found)
     log.save(force_insert=True)
+    skills_touch(match.prepared.skill for match in found.served)
     metrics.recalls.inc()
     metrics.recall_skills.observe(len(layout.skills))
     return {"recall_id": log.id, **_answer(found, offers, layout), "holdout": log.holdout}
@@ -96,10 +98,15 @@ def _find(request: RecallRequest, state: AgentState) -> Found:
     limit = settings.recall_max_memories if request.max_memories is None else request.max_memories
     with skill_index(state, as_of=request.as_of) as index:
         served, listed = index.search(query, serve=serve)
-    memories = memories_recall(
-        state.own, user_id=request.scope.user_id, query=query, limit=limit, as_of=request.as_of
+    profile, memories = memories_recall(
+        state.own,
+        user_id=request.scope.user_id,
+        query=query,
+        limit=limit,
+        profile_chars=profile_room(request.max_chars) if request.include_profile else 0,
+        as_of=request.as_of,
     )
-    return Found(served, listed, memories, profile="")
+    return Found(served, listed, memories, profile)
 
 
 def _plain_offers(found: Found) -> dict[str, Offer]:

@@ -26,7 +26,9 @@ from myelinate.core.config import config
 from myelinate.core.fields import SHARED_AGENT
 from myelinate.core.ids import digest, wording
 from myelinate.core.masking import masked, masked_json
+from skills.models import Skill
 from skills.selectors import documents_of, skills_named
+from skills.viewing import skills_touch
 
 MAX_BATCH = 1000
 _ROWS_PER_INSERT = 250
@@ -41,7 +43,9 @@ def episodes_record(runs: Sequence[NewEpisode], *, actor: Actor) -> Recorded:
     """Store and credit all of the runs, or none. A repeated key gets the id that it got before."""
     for run in runs:
         require_agent(run.scope.agent_id)
-    drafts = [_draft(run, actor) for run in runs]  # Redaction is the slow part: no lock is held.
+    drafts = [
+        episode_draft(run, actor) for run in runs
+    ]  # Redaction is the slow part: no lock is held.
     with transaction.atomic():
         agents = agents_lock(draft.agent_id for draft in drafts)
         ids = _first_ids(drafts)
@@ -55,18 +59,19 @@ def episodes_record(runs: Sequence[NewEpisode], *, actor: Actor) -> Recorded:
         for position, (episode, _) in enumerate(new):
             episode.created_at = now + timedelta(microseconds=position)  # Keeps a batch's order.
             by_agent[episode.agent_id].append(episode)
-        _claim_recalls(new)
-        _add_loaded(new)
+        recalls_claim(new)
+        loaded = loaded_add(new)
         episodes = [episode for episode, _ in new]
         credit_settle(episodes, uses=1)
         Episode.objects.bulk_create(episodes, batch_size=_ROWS_PER_INSERT)
         scheduled = [learning_trigger(agents[id], own) for id, own in by_agent.items()]
+    skills_touch(loaded)
     for episode in episodes:
         metrics.episode_count(episode.outcome, episode.framework)
     return Recorded(ids, any(scheduled))
 
 
-def _draft(run: NewEpisode, actor: Actor) -> Episode:
+def episode_draft(run: NewEpisode, actor: Actor) -> Episode:
     task = masked(without_echo(run.task) or first_request(run.messages))
     messages: list[Any] = run.messages
     calls = [dict(call) for call in run.tool_calls]
@@ -113,7 +118,7 @@ def _first_ids(drafts: Sequence[Episode]) -> list[str]:
     ]
 
 
-def _claim_recalls(new: Sequence[tuple[Episode, NewEpisode]]) -> None:
+def recalls_claim(new: Sequence[tuple[Episode, NewEpisode]]) -> None:
     """A recall is credited to the first run of its own agent that names it."""
     if not (wanted := {run.recall_id for _, run in new if run.recall_id}):
         return
@@ -131,15 +136,17 @@ def _claim_recalls(new: Sequence[tuple[Episode, NewEpisode]]) -> None:
             episode.session_id = episode.session_id or log.session_id
 
 
-def _add_loaded(new: Sequence[tuple[Episode, NewEpisode]]) -> None:
+def loaded_add(new: Sequence[tuple[Episode, NewEpisode]]) -> list[Skill]:
     names = defaultdict(set)
     for episode, run in new:
         names[episode.agent_id].update(run.skills_loaded)
+    skills = []
     loadable: dict[tuple[str, str], Served] = {}
     for agent_id, loaded in names.items():
         for skill, document in documents_of(
             skills_named(agent_id, loaded).values() if loaded else ()
         ):
+            skills.append(skill)
             loadable[agent_id, skill.name] = Served(
                 skill_id=skill.id,
                 name=skill.name,
@@ -154,6 +161,7 @@ def _add_loaded(new: Sequence[tuple[Episode, NewEpisode]]) -> None:
         given = {entry["name"] for entry in episode.served if entry["arm"] != HOLDOUT}
         keys = [(episode.agent_id, n) for n in dict.fromkeys(run.skills_loaded) if n not in given]
         episode.served += [loadable[key] for key in keys if key in loadable]
+    return skills
 
 
 def episode_locked(episode_id: str) -> Episode:
@@ -194,7 +202,7 @@ def signal_changed(episode: Episode) -> None:
     """Replace the run's credit, reopen it for learning, and save it."""
     credit_settle([episode])
     episode.signals += 1
-    if not episode.is_retracted:
+    if episode.learning not in (Episode.Learning.RETRACTED, Episode.Learning.OPEN):
         episode.learning = Episode.Learning.WAITING
         reflection_request(episode.agent_id)
     episode.save()

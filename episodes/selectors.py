@@ -6,11 +6,15 @@ from typing import Any
 
 from django.db.models import Q, QuerySet
 
+from accounts.budget import OVER_BUDGET
+from accounts.models import Job
 from episodes.credit import strength_of
 from episodes.models import TRANSCRIPT, Episode, Feedback
 from episodes.transcript import calls_of
+from governance.holds import RUNS_NEEDED
 from governance.models import Changeset, ChangesetRun
 from governance.runs import RunSummary
+from myelinate.core.config import config
 from myelinate.core.fields import iso
 from myelinate.core.transient import looks_transient
 
@@ -111,7 +115,21 @@ def changesets_fed(episode: Episode) -> list[Changeset]:
 def learning_outcome(episode: Episode) -> dict[str, Any]:
     """The changesets that the run fed, or why it fed none."""
     changesets = changesets_fed(episode)
-    status, summary = episode.learning, Episode.Learning(episode.learning).label
-    if changesets and status != Episode.Learning.WAITING:
-        status, summary = Episode.Learning.PROPOSED, Episode.Learning.PROPOSED.label
+    status, summary = _learning_status(episode, changesets)
     return {"status": status, "summary": summary, "changeset_ids": [c.id for c in changesets]}
+
+
+def _learning_status(episode: Episode, changesets: list[Changeset]) -> tuple[str, str]:
+    state = Episode.Learning(episode.learning)
+    if state == Episode.Learning.WAITING:
+        if config().provider == "none":
+            return "learning_off", "Learning is switched off"
+        queued = Job.objects.filter(kind="reflect", lane=episode.agent_id, status=Job.Status.QUEUED)
+        if queued.filter(error=OVER_BUDGET).exists():
+            return "over_budget", "Waiting for tomorrow's token budget"
+    elif changesets:
+        pending = [each for each in changesets if each.status == Changeset.Status.PENDING]
+        if sum(each.hold_reason.endswith(RUNS_NEEDED) for each in pending) == len(changesets):
+            return "needs_another_run", "Waiting for another, independent run"
+        state = Episode.Learning.PROPOSED
+    return state.value, state.label

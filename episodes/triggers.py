@@ -27,6 +27,8 @@ def learning_trigger(agent: Agent, episodes: Sequence[Episode]) -> bool:
     def passed_multiple(every: int) -> bool:
         return bool(every) and before // every != agent.episodes_recorded // every
 
+    if passed_multiple(config().curate_every_n_episodes):
+        job_enqueue("curate", lane=agent.agent_id, debounce=config().reflect_debounce_seconds)
     is_due = passed_multiple(config().reflect_every_n_episodes) or any(map(_stands_out, episodes))
     return is_due and reflection_request(agent.agent_id)
 

@@ -2,7 +2,11 @@
 
 from governance.corroboration import independent_runs
 from governance.models import Changeset, Lesson
+from myelinate.core.config import config
 from myelinate.core.policy import Policy
+from skills.selectors import document_of, skill_own
+
+RUNS_NEEDED = "independent runs needed"
 
 
 def hold_reason(changeset: Changeset, policy: Policy) -> str:
@@ -16,6 +20,13 @@ def hold_reason(changeset: Changeset, policy: Policy) -> str:
     if not changeset.is_learned:
         return "it takes back what withdrawn runs taught"
     return _policy_reason(changeset, policy) or _support_reason(changeset, policy)
+
+
+def has_room(agent_id: str, skill_name: str) -> bool:
+    """Whether a learned rule can be added without crowding out an earlier one."""
+    skill = skill_own(agent_id, skill_name)
+    added = [rule for rule in document_of(skill).rules if not rule.imported] if skill else []
+    return len(added) < config().max_bullets_per_skill_injected
 
 
 def _policy_reason(changeset: Changeset, policy: Policy) -> str:
@@ -35,7 +46,10 @@ def _policy_reason(changeset: Changeset, policy: Policy) -> str:
 def _support_reason(changeset: Changeset, policy: Policy) -> str:
     if changeset.source != Changeset.Source.REFLECTION:
         return ""
+    adds = any(op["type"] == "add" for op in changeset.ops)
+    if adds and not has_room(changeset.agent_id, changeset.skill_name):
+        return "the skill already has as many rules as a recall serves"
     needed = policy.auto_approve_min_episodes
     lessons = Lesson.objects.filter(changeset=changeset)
     found = min((independent_runs(lesson, enough=needed) for lesson in lessons), default=0)
-    return f"it has {found} of the {needed} independent runs needed" if found < needed else ""
+    return f"it has {found} of the {needed} {RUNS_NEEDED}" if found < needed else ""

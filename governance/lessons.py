@@ -10,18 +10,23 @@ from accounts.agents import policy_for
 from governance.approval import changeset_submit, is_stale
 from governance.changesets import changeset_draft, changeset_fail, changeset_propose, runs_attach
 from governance.corroboration import independent_runs
-from governance.holds import hold_reason
+from governance.holds import has_room, hold_reason
 from governance.models import OPEN, Changeset, Lesson, Support
-from governance.ops import Op, OpConflict, op_texts
+from governance.ops import Op, OpConflict, op_digest, op_texts
 from governance.revisions import changeset_repropose
+from governance.upkeep import ops_refused
 from myelinate.core.errors import Conflict
-from myelinate.core.ids import digest, wording
+from myelinate.core.ids import wording
 from myelinate.core.scan import scan
 from skills.evidence import sources_add
 from skills.models import RuleSource, Skill
 from skills.selectors import document_of, skill_own, skills_of
 
-Fate = Literal["proposed", "already_known", "rejected_before", "read_only", "unusable"]
+Fate = Literal[
+    "proposed", "already_known", "rejected_before", "read_only", "queue_full", "unusable"
+]
+
+MAX_WAITING_PER_SKILL = 25
 
 
 @dataclass(frozen=True)
@@ -34,12 +39,6 @@ class Suggestion:
     description: str = ""
     """For the skill, should it not exist yet."""
     findings: tuple[str, ...] = ()
-
-
-def op_digest(op: Op) -> str:
-    """The same for ops that make the same edit, whatever their reasons and new ids."""
-    text = op.get("content") or op.get("description") or ""
-    return digest(op["skill"], op["type"], op.get("bullet_id", ""), wording(text))
 
 
 def lessons_submit(agent_id: str, suggestions: list[Suggestion], *, actor: Actor) -> list[Fate]:
@@ -65,6 +64,7 @@ def lessons_submit(agent_id: str, suggestions: list[Suggestion], *, actor: Actor
         _, suggestion, lesson = member
         is_plain = suggestion.op["type"] == "add" and not suggestion.findings
         is_plain = is_plain and not scan(*op_texts(suggestion.op))
+        is_plain = is_plain and has_room(agent_id, suggestion.op["skill"])
         if is_plain and independent_runs(lesson, enough=needed) >= needed:
             together[suggestion.op["skill"]].append(member)
         else:
@@ -72,13 +72,26 @@ def lessons_submit(agent_id: str, suggestions: list[Suggestion], *, actor: Actor
     size = policy.max_ops_per_changeset - 1  # One op may be needed to create the skill.
     groups = [all_[i : i + size] for all_ in together.values() for i in range(0, len(all_), size)]
     # Those that policy may apply go first, so that the others start from the newest version.
-    for group in [*groups, *alone]:
+    for number, group in enumerate([*groups, *alone]):
+        if number >= len(groups) and _has_full_queue(agent_id, group[0][1].op["skill"]):
+            fates[group[0][0]] = "queue_full"  # Its support is kept, for when it next recurs.
+            continue
         try:
             _propose(agent_id, [member[1:] for member in group], actor)
         except OpConflict:
             for position, _, _ in group:
                 fates[position] = "unusable"
     return fates
+
+
+def _has_full_queue(agent_id: str, name: str) -> bool:
+    waiting = Changeset.objects.filter(
+        agent_id=agent_id,
+        skill_name=name,
+        source=Changeset.Source.REFLECTION,
+        status=Changeset.Status.PENDING,
+    )
+    return waiting.count() >= MAX_WAITING_PER_SKILL
 
 
 def _take_in(agent_id: str, suggestion: Suggestion) -> tuple[Fate, Lesson | None]:
@@ -104,6 +117,8 @@ def _take_in(agent_id: str, suggestion: Suggestion) -> tuple[Fate, Lesson | None
         return "already_known", None
     # Applied and no longer there: someone took it out again.
     if status in (Changeset.Status.REJECTED, Changeset.Status.APPLIED):
+        return "rejected_before", None
+    if status not in OPEN and op_digest(op) in ops_refused(agent_id, op["skill"]):
         return "rejected_before", None
     lesson = lesson or Lesson.objects.create(
         agent_id=agent_id, digest=op_digest(op), rule_id=op.get("new_id") or op["bullet_id"]

@@ -9,6 +9,7 @@ from typing import Any, Literal, Required, TypedDict, cast
 
 from governance.ops_authored import BadBullet, document_authored
 from governance.ops_matching import longest_rising, rules_matched
+from myelinate.core.ids import digest, wording
 from skills.document import Document, Rule, Section, frozen, section_rank, tail_start
 from skills.skillmd_blocks import tidy
 from skills.skillmd_outline import rewritten, settled
@@ -18,6 +19,7 @@ __all__ = [
     "Op",
     "OpConflict",
     "document_authored",
+    "op_digest",
     "op_texts",
     "ops_apply",
     "ops_between",
@@ -66,6 +68,12 @@ def op_texts(op: Op) -> list[str]:
     values = _picked(op, _TEXTS).values()
     texts = (text for value in values for text in ([value] if isinstance(value, str) else value))
     return [text for text in texts if text]
+
+
+def op_digest(op: Op) -> str:
+    """The same for ops that make the same edit, whatever their reasons and new ids."""
+    text = op.get("content") or op.get("description") or ""
+    return digest(op["skill"], op["type"], op.get("bullet_id", ""), wording(text))
 
 
 def ops_between(current: Document | None, wanted: Document) -> list[Op]:

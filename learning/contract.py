@@ -24,6 +24,8 @@ class Run:
     tool_calls: tuple[dict[str, Any], ...] = ()
     served: dict[str, tuple[str, ...]] = field(default_factory=dict)
     """The ids of the rules that the run was given, by skill name."""
+    cited: tuple[str, ...] = ()
+    """Those of them that the agent said it followed."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,6 +48,8 @@ class Refused:
     skill: str
     edits: tuple[str, ...]
     reason: str
+    added: tuple[str, ...] = ()
+    """The full text of the rules that it would have added."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,6 +77,16 @@ class Tag:
     skill: str
     rule_id: str
     effect: Literal["helpful", "harmful", "neutral"]
+
+
+@dataclass(frozen=True, slots=True)
+class Noted:
+    """A memory that a run holds."""
+
+    run_id: str
+    kind: str
+    content: str
+    is_personal: bool = True
 
 
 @dataclass(frozen=True, slots=True)

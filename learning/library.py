@@ -1,11 +1,13 @@
 """What the learner is told that the agent knows."""
 
 from collections import defaultdict
-from dataclasses import replace
+from collections.abc import Sequence
 
-from django.db.models import Q, QuerySet
+from django.db.models import QuerySet
 
 from governance.models import OPEN, Changeset
+from governance.ops import Op
+from governance.upkeep import REFUSED
 from learning.contract import Library, Refused
 from myelinate.core.fields import SHARED_AGENT
 from skills.document import Document, Rule
@@ -13,6 +15,7 @@ from skills.models import Skill
 from skills.selectors import documents_of, precedence, skills_of
 
 REFUSED_SHOWN = 8
+_EDITS_SHOWN = 18
 _WAITING_READ = 500
 
 
@@ -42,23 +45,27 @@ def _waiting(agent_id: str, descriptions: dict[str, str]) -> tuple[Document, ...
             if op["type"] == "create_skill":
                 descriptions.setdefault(op["skill"], op["description"])
             elif op["type"] == "add":
-                rule = Rule(op["new_id"], op["section"], op["content"], op.get("issue", ""))
-                rules[op["skill"]].append(replace(rule, keywords=tuple(op.get("keywords", ()))))
+                notes = op.get("issue", ""), tuple(op.get("keywords", ()))
+                rules[op["skill"]].append(Rule(op["new_id"], op["section"], op["content"], *notes))
     return tuple(Document(name, descriptions[name], tuple(own)) for name, own in rules.items())
 
 
 def refused_in(changesets: QuerySet[Changeset], limit: int) -> tuple[Refused, ...]:
     """The latest of them that a person, a canary or the guard turned down."""
-    refused = changesets.filter(Q(status=Changeset.Status.REJECTED) | ~Q(undone_by=""))
     return tuple(
         Refused(
             skill=changeset.skill_name,
-            edits=tuple(
-                f"{op['type']} {op.get('bullet_id', '')}".strip()
-                + f": {op.get('content') or op.get('description') or ''}"[:400]
-                for op in changeset.ops[:20]
-            ),
+            edits=edits_worded(changeset.ops),
             reason=changeset.reason[:1000],
+            added=tuple(op["content"] for op in changeset.ops if op["type"] == "add"),
         )
-        for changeset in refused.order_by("-updated_at")[:limit]
+        for changeset in changesets.filter(REFUSED).order_by("-updated_at")[:limit]
+    )
+
+
+def edits_worded(ops: Sequence[Op]) -> tuple[str, ...]:
+    return tuple(
+        f"{op['type']} {op.get('bullet_id', '')}".strip()
+        + f": {op.get('content') or op.get('description') or ''}"[:400]
+        for op in ops[:_EDITS_SHOWN]
     )

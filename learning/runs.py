@@ -1,16 +1,18 @@
 """Runs as a learner may see them: with nothing in them that we told the agent ourselves."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from episodes.credit import signal_of
 from episodes.instructions import without_echo
-from episodes.models import Episode
+from episodes.models import Contribution, Episode
 from episodes.selectors import feedback_of
 from episodes.transcript import calls_of, content_text, turns_of
 from governance.tallies import HOLDOUT
 from learning.contract import Run
 
+_CITATION = re.compile(r"\[(b-[0-9a-f]{8})]")
 _OUR_TOOLS = ("recall", "skill_view")
 
 
@@ -34,9 +36,37 @@ def runs_of(episodes: Sequence[Episode], *, is_new: bool, transcripts: bool) -> 
                 for entry in episode.served
                 if entry["arm"] != HOLDOUT
             },
+            cited=_cited(episode) if transcripts else (),
         )
         for episode in episodes
     ]
+
+
+def unchanged(read: Sequence[Episode], *, signals: bool) -> bool:
+    """Whether none was erased, purged or retracted since, nor with `signals` given a new one."""
+    rows = Episode.objects.filter(pk__in=[episode.id for episode in read])
+    now = dict(rows.exclude(learning=Episode.Learning.RETRACTED).values_list("id", "signals"))
+    return all(old.id in now and (not signals or now[old.id] == old.signals) for old in read)
+
+
+def contributions_note(episodes: Iterable[Episode]) -> None:
+    Contribution.objects.bulk_create(
+        [
+            Contribution(episode_id=each.id, user_id=each.user_id)
+            for each in episodes
+            if each.user_id
+        ],
+        ignore_conflicts=True,
+    )
+
+
+def _cited(episode: Episode) -> tuple[str, ...]:
+    served = {rule_id for entry in episode.served for rule_id in entry["rules"].split()}
+    replies = (m.get("content") for m in episode.messages if m["role"] == "assistant")
+    marks = (
+        mark for reply in replies for mark in _CITATION.findall(without_echo(content_text(reply)))
+    )
+    return tuple(sorted(served.intersection(marks)))
 
 
 def _said(texts: list[str]) -> tuple[str, ...]:

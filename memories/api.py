@@ -8,21 +8,29 @@ from pydantic import Field
 from accounts.api.base import ApiViewSet, operation
 from accounts.api.paging import Page, paged
 from accounts.tenancy import require_agent
-from memories.models import Memory, valid_at
+from memories.models import Memory, Profile, valid_at
 from memories.store import memory_add, memory_approve, memory_delete, sources_of
-from myelinate.core.fields import Input, Moment, NotBlank, Scope, ShortId, iso
+from myelinate.core.errors import NotFound
+from myelinate.core.fields import AgentId, CallerId, Input, Moment, NotBlank, Scope, ShortId, iso
 
 
 class NewMemory(Input):
     scope: Scope = Scope()
     kind: Memory.Kind = Memory.Kind.FACT
-    content: Annotated[str, Field(max_length=4000), NotBlank]
+    content: Annotated[str, Field(max_length=Memory.MAX_CHARS), NotBlank]
 
 
 class MemoryFilter(Scope, Page):
     as_of: Moment | None = None
     include_history: bool = False
     status: Literal["", "active", "pending"] = "active"
+
+
+class Approval(Input):
+    replace: bool = True
+
+
+_REPLACE = Approval()
 
 
 class Memories(ApiViewSet):
@@ -49,19 +57,31 @@ class Memories(ApiViewSet):
             rows = rows.filter(valid_at(query.as_of))
         elif not query.include_history:
             rows = rows.filter(invalid_at=None)
-        return paged(self.request, rows, query, order=("-created_at", "id"), show=_memories)
+        return paged(self.request, rows, query, order=("-created_at", "id"), show=memories_shown)
 
     @operation("POST", "/v1/memories/{id}/approve", scope="review")
-    def approve(self, id: ShortId) -> dict[str, Any]:
-        memory_approve(memory_id=id, actor=self.actor)
+    def approve(self, id: ShortId, body: Approval = _REPLACE) -> dict[str, Any]:
+        memory_approve(memory_id=id, replace=body.replace, actor=self.actor)
         return {"status": Memory.Status.ACTIVE}
 
     @operation("DELETE", "/v1/memories/{id}", scope="review")
     def delete_memory(self, id: ShortId) -> None:
         memory_delete(memory_id=id, actor=self.actor)
 
+    @operation("GET", "/v1/profiles/{agent_id}/{user_id}", scope="learn")
+    def profile(self, agent_id: AgentId, user_id: CallerId) -> dict[str, Any]:
+        require_agent(agent_id)
+        profile = Profile.objects.filter(agent_id=agent_id, user_id=user_id).first()
+        if profile is None:
+            raise NotFound(user_id)
+        return {
+            "card": profile.card,
+            "updated_at": iso(profile.updated_at),
+            "stale": profile.is_stale,
+        }
 
-def _memories(memories: list[Memory]) -> list[dict[str, Any]]:
+
+def memories_shown(memories: list[Memory]) -> list[dict[str, Any]]:
     sources = sources_of(memories)
     return [
         {
@@ -72,6 +92,7 @@ def _memories(memories: list[Memory]) -> list[dict[str, Any]]:
             "content": memory.content,
             "status": memory.status,
             "hold_reason": memory.hold_reason or None,
+            "may_replace": memory.replaces,
             "safety_findings": memory.findings,
             "confidence": memory.confidence,
             "valid_from": iso(memory.valid_from),

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from django.db.models import QuerySet
 
 from accounts.models import Agent
-from memories.models import Memory, valid_at
+from memories.models import Memory, Profile, valid_at
 from memories.ranking import MemoryRanker
 from myelinate.core.cache import IndexCache
 from myelinate.core.config import config
@@ -32,15 +32,19 @@ class MemoryIndex:
         self.ranker = MemoryRanker()
         self._memories: dict[str, Remembered] = {}
         self._preferences: dict[str, Remembered] = {}
+        self.card = ""
         self._generation = 0
         self._deleted = 0
         self._text_bytes = _BYTES_PER_INDEX
 
     @property
     def nbytes(self) -> int:
-        return self._text_bytes + self.ranker.nbytes
+        return self._text_bytes + len(self.card) + self.ranker.nbytes
 
     def catch_up(self, agent: Agent, user_id: str) -> None:
+        is_behind = (
+            agent.memories_generation > self._generation or agent.memories_deleted > self._deleted
+        )
         if agent.memories_deleted > self._deleted:
             if self._memories:
                 present = _rows(agent, user_id).values_list("id", flat=True)
@@ -55,6 +59,9 @@ class MemoryIndex:
                 if status == Memory.Status.ACTIVE and invalid_at is None:
                     self.add(Remembered(*values))
             self._generation = agent.memories_generation
+        if is_behind and user_id:
+            cards = Profile.objects.filter(agent_id=agent.agent_id, user_id=user_id)
+            self.card = cards.values_list("card", flat=True).first() or "" if self._memories else ""
 
     def add(self, memory: Remembered) -> None:
         self._memories[memory.id] = memory
@@ -69,12 +76,13 @@ class MemoryIndex:
             self._text_bytes -= _BYTES_PER_MEMORY + len(memory.content)
             self.ranker.remove(memory_id)
 
-    def search(self, query: Query, limit: int) -> list[tuple[Remembered, float]]:
-        hits = self.ranker.rank(query, limit=limit, min_score=config().recall_min_score)
+    def search(self, query: Query, limit: int, min_score: float) -> list[tuple[Remembered, float]]:
+        hits = self.ranker.rank(query, limit=limit, min_score=min_score)
         return [(self._memories[hit.key], hit.score) for hit in hits]
 
-    def newest_preferences(self, limit: int) -> list[Remembered]:
-        return heapq.nlargest(limit, self._preferences.values(), key=lambda m: (m.valid_from, m.id))
+    def newest_preferences(self, limit: int, *, not_in: str) -> list[Remembered]:
+        unsaid = (each for each in self._preferences.values() if each.content not in not_in)
+        return heapq.nlargest(limit, unsaid, key=lambda each: (each.valid_from, each.id))
 
 
 def _rows(agent: Agent, user_id: str) -> QuerySet[Memory]:
@@ -82,6 +90,7 @@ def _rows(agent: Agent, user_id: str) -> QuerySet[Memory]:
 
 
 _indexes = IndexCache(MemoryIndex)
+_erasures_seen: dict[str, int] = {}
 
 
 @contextmanager
@@ -89,6 +98,10 @@ def memory_index(
     agent: Agent, user_id: str, *, as_of: datetime | None = None
 ) -> Iterator[MemoryIndex]:
     """The index of one user's memories, or with an empty `user_id` of the whole agent's."""
+    if agent.users_erased > _erasures_seen.get(agent.pk, 0):
+        # An erased user makes no more recalls, so their index would stay until it was crowded out.
+        _indexes.drop(lambda key: key[0] == agent.pk and key[1] != "")
+        _erasures_seen[agent.pk] = agent.users_erased
     if as_of is None:
         with _indexes.use((agent.pk, user_id)) as index:
             index.catch_up(agent, user_id)
@@ -102,18 +115,27 @@ def memory_index(
 
 
 def memories_recall(
-    agent: Agent | None, *, user_id: str, query: Query, limit: int, as_of: datetime | None
-) -> list[tuple[Remembered, float]]:
-    """The user's preferences, whatever the query, then the best matches."""
-    if agent is None or not agent.memories_generation or not limit:
-        return []
+    agent: Agent | None,
+    *,
+    user_id: str,
+    query: Query,
+    limit: int,
+    profile_chars: int,
+    as_of: datetime | None,
+) -> tuple[str, list[tuple[Remembered, float]]]:
+    """The user's card if it fits; their preferences that it lacks, then the best matches."""
+    if agent is None or not agent.memories_generation:
+        return "", []
+    card = ""
     chosen: dict[Remembered, float] = {}
     matches = []
     for owner in {user_id, ""}:
         with memory_index(agent, owner, as_of=as_of) as index:
-            matches += index.search(query, limit)
+            matches += index.search(query, limit, config().recall_min_score)
             if owner:
-                chosen = dict.fromkeys(index.newest_preferences(limit // 2), PREFERENCE_SCORE)
+                card = index.card if len(index.card) <= profile_chars else ""
+                preferences = index.newest_preferences(limit // 2, not_in=card)
+                chosen = dict.fromkeys(preferences, PREFERENCE_SCORE)
     for memory, score in sorted(matches, key=lambda match: (-match[1], match[0].id)):
         chosen.setdefault(memory, score)
-    return list(chosen.items())[:limit]
+    return card, list(chosen.items())[:limit]

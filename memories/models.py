@@ -17,6 +17,8 @@ class Memory(AgentModel):
         ACTIVE = "active"
         PENDING = "pending"
 
+    MAX_CHARS = 4000
+
     id = public_id("mem")
     # Empty when the memory is the whole agent's.
     user_id = models.CharField(max_length=256, blank=True)
@@ -27,6 +29,10 @@ class Memory(AgentModel):
     confidence = models.FloatField(default=0.8)
     findings = models.JSONField(default=list)
     hold_reason = models.CharField(max_length=200, blank=True)
+    # While it is pending: the memories that approving it may supersede.
+    replaces = models.JSONField(default=list)
+    # When it was said, which decides which of two memories is the newer.
+    observed_at = models.DateTimeField(default=timezone.now)
     valid_from = models.DateTimeField(default=timezone.now)
     invalid_at = models.DateTimeField(null=True)
     superseded_by = models.CharField(max_length=40, blank=True)
@@ -46,12 +52,19 @@ class Memory(AgentModel):
         ]
         indexes = [
             models.Index(
-                fields=["tenant_id", "agent_id", "user_id", "generation"], name="memory_by_change"
+                fields=["tenant_id", "user_id", "agent_id", "generation"], name="memory_by_change"
             ),
             models.Index(
                 fields=["tenant_id", "agent_id", "status", "created_at"], name="memory_by_time"
             ),
         ]
+
+    def scope(self) -> "models.QuerySet[Memory]":
+        """The memories that this one can repeat or supersede."""
+        return Memory.objects.filter(agent_id=self.agent_id, user_id=self.user_id)
+
+    def repeated(self) -> "Memory | None":
+        return self.scope().filter(digest=self.digest, invalid_at=None).first()
 
     @property
     def is_learned(self) -> bool:
@@ -68,8 +81,27 @@ class MemorySource(TenantModel):
 
     memory = models.ForeignKey(Memory, models.CASCADE, related_name="+", db_index=False)
     episode_id = models.CharField(max_length=40, db_index=True)
+    # Whose run it was. It outlives the run, so that erasure still finds a shared memory.
+    user_id = models.CharField(max_length=256, blank=True, db_index=True)
 
     class Meta:
         constraints = [
             models.UniqueConstraint(fields=["memory", "episode_id"], name="one_memory_source")
+        ]
+
+
+class Profile(AgentModel):
+    """A short card on one user, made from their memories."""
+
+    id = public_id("pro")
+    user_id = models.CharField(max_length=256)
+    is_stale = models.BooleanField(default=True)
+    # Rises with each change to the user's memories, so that a job can tell that it read older ones.
+    changes = models.BigIntegerField(default=0)
+    updated_at = models.DateTimeField(default=timezone.now)
+    card = models.TextField(blank=True)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["tenant_id", "user_id", "agent_id"], name="one_profile")
         ]

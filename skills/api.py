@@ -7,13 +7,12 @@ from django.http import HttpResponse
 from accounts.api.base import ApiViewSet, operation
 from accounts.api.paging import WholePage, each, paged
 from accounts.tenancy import require_agent
-from myelinate.core.errors import NotFound
 from myelinate.core.fields import SHARED_AGENT, AgentIdOrShared, Input, ShortId, iso
 from skills.document import Rule
 from skills.evidence import rule_evidence, success_rate, uses_of
 from skills.models import Skill, SkillVersion
-from skills.selectors import document_of, documents_of, skill_get, skills_of
-from skills.skillmd import skillmd_render
+from skills.selectors import documents_of, skill_get, skills_of
+from skills.viewing import skill_view
 
 
 class Owner(Input):
@@ -44,10 +43,7 @@ class Skills(ApiViewSet):
 
     @operation("GET", "/v1/skills/{ref}/SKILL.md", scope="learn")
     def skillmd(self, ref: ShortId, query: Owner) -> HttpResponse:
-        skill = skill_get(ref, agent_id=query.agent_id)
-        if skill.status == Skill.Status.DEPRECATED and ref != skill.id:
-            raise NotFound(ref)  # This is the agents' `skill_view`, and the skill is switched off.
-        text = skillmd_render(document_of(skill), version=skill.version)
+        text = skill_view(ref, agent_id=query.agent_id)
         return HttpResponse(text, content_type="text/plain; charset=utf-8")
 
     @operation("GET", "/v1/skills/{ref}/versions", scope="learn")

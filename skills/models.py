@@ -83,6 +83,8 @@ class SkillUse(TenantModel):
     uses = models.BigIntegerField(default=0)
     rewarded = models.BigIntegerField(default=0)
     reward_total = models.FloatField(default=0)
+    # The last day on which it was recalled, viewed or loaded.
+    used_on = models.DateField(null=True)
 
     class Meta:
         constraints = [

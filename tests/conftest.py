@@ -9,6 +9,7 @@ import pytest
 from accounts.tenancy import tenant_scope
 from myelinate.core.config import config
 from tests.support.api import TENANT, Caller
+from tests.support.model import ModelServer
 from tests.support.server import Deployment, new_database
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -84,3 +85,11 @@ def browser(program, monkeypatch):
         chromium = playwright.chromium.launch(executable_path=program("chromium"))
         yield chromium
         chromium.close()
+
+
+@pytest.fixture
+def model(configure):
+    """Anthropic's SDK against a loopback server, since no test may need a hosted model."""
+    with ModelServer() as server:
+        configure(llm_provider="anthropic", anthropic_api_key="k", anthropic_base_url=server.url)
+        yield server

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal
 
-from django.http import HttpResponse
+from django.http import FileResponse, HttpResponse
 from pydantic import ConfigDict, Field
 
 from accounts.agents import agent_state, policy_set
@@ -11,11 +11,13 @@ from accounts.api.paging import Page, WholePage, each, paged
 from accounts.jobs import job_retry
 from accounts.keys import apikey_create, apikey_revoke
 from accounts.models import ApiKey, AuditEntry, Job
+from accounts.privacy import user_erase, user_export
 from accounts.usage import usage_counts, usage_totals
 from myelinate.core.fields import (
     SHARED_AGENT,
     AgentId,
     AgentIdOrShared,
+    CallerId,
     Input,
     Moment,
     NotBlank,
@@ -34,6 +36,10 @@ class NewKey(Input):
 
 class JobFilter(Page):
     status: Literal["", "queued", "running", "done", "failed"] = ""
+
+
+class UsageFilter(WholePage):
+    by_agent: bool = False
 
 
 class PolicyOwner(Input):
@@ -69,9 +75,19 @@ class Administration(ApiViewSet):
         return paged(self.request, rows, query, order=("-at", "id"), show=each(_audit_entry))
 
     @operation("GET", "/v1/admin/usage", scope="admin")
-    def usage(self, query: WholePage) -> HttpResponse:
-        rows = usage_totals("day", "purpose")
-        return paged(self.request, rows, query, order=("-day", "purpose"), show=each(_usage))
+    def usage(self, query: UsageFilter) -> HttpResponse:
+        split = ("purpose", "agent_id") if query.by_agent else ("purpose",)
+        rows = usage_totals("day", *split)
+        return paged(self.request, rows, query, order=("-day", *split), show=each(_usage))
+
+    @operation("GET", "/v1/admin/users/{user_id}/export", scope="admin")
+    def export_user(self, user_id: CallerId) -> FileResponse:
+        document = user_export(user_id=user_id, actor=self.actor)
+        return FileResponse(document, content_type="application/json")
+
+    @operation("DELETE", "/v1/admin/users/{user_id}", scope="admin")
+    def erase_user(self, user_id: CallerId) -> dict[str, int]:
+        return user_erase(user_id=user_id, actor=self.actor)
 
     @operation("GET", "/v1/admin/jobs", scope="admin")
     def jobs(self, query: JobFilter) -> HttpResponse:
@@ -121,7 +137,7 @@ def _audit_entry(entry: AuditEntry) -> dict[str, Any]:
 
 
 def _usage(row: dict[str, Any]) -> dict[str, Any]:
-    return {"day": row["day"], "purpose": row["purpose"], **usage_counts(row)}
+    return {k: row[k] for k in ("day", "purpose", "agent_id") if k in row} | usage_counts(row)
 
 
 def _job(job: Job) -> dict[str, Any]:

@@ -58,6 +58,29 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name="Reservation",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "tenant_id",
+                    models.CharField(
+                        default=accounts.tenancy.current_tenant, editable=False, max_length=128
+                    ),
+                ),
+                ("agent_id", models.CharField(max_length=128)),
+                ("tokens", models.BigIntegerField()),
+                ("expires_at", models.DateTimeField()),
+            ],
+            options={
+                "abstract": False,
+            },
+        ),
+        migrations.CreateModel(
             name="Timer",
             fields=[
                 ("name", models.CharField(max_length=32, primary_key=True, serialize=False)),
@@ -89,6 +112,7 @@ class Migration(migrations.Migration):
                 ("skills_generation", models.BigIntegerField(default=0)),
                 ("memories_generation", models.BigIntegerField(default=0)),
                 ("memories_deleted", models.BigIntegerField(default=0)),
+                ("users_erased", models.BigIntegerField(default=0)),
                 ("episodes_recorded", models.BigIntegerField(default=0)),
             ],
             options={

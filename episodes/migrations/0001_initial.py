@@ -15,6 +15,24 @@ class Migration(migrations.Migration):
 
     operations = [
         migrations.CreateModel(
+            name="Contribution",
+            fields=[
+                (
+                    "tenant_id",
+                    models.CharField(
+                        default=accounts.tenancy.current_tenant, editable=False, max_length=128
+                    ),
+                ),
+                ("episode_id", models.CharField(max_length=40, primary_key=True, serialize=False)),
+                ("user_id", models.CharField(max_length=256)),
+            ],
+            options={
+                "indexes": [
+                    models.Index(fields=["tenant_id", "user_id"], name="contribution_by_user")
+                ],
+            },
+        ),
+        migrations.CreateModel(
             name="Episode",
             fields=[
                 (
@@ -57,12 +75,14 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 ("feedback_score", models.FloatField(null=True)),
+                ("judge_confidence", models.FloatField(null=True)),
                 ("judged_score", models.FloatField(null=True)),
                 ("reward", models.FloatField(null=True)),
                 (
                     "learning",
                     models.CharField(
                         choices=[
+                            ("open", "Waiting for the rest of its trace"),
                             ("waiting", "Not read yet"),
                             ("proposed", "Fed a changeset"),
                             ("no_signal", "No reliable outcome"),
@@ -71,6 +91,7 @@ class Migration(migrations.Migration):
                             ("already_known", "Already known"),
                             ("rejected_before", "Its lesson was rejected before"),
                             ("read_only", "Its skill is locked or disabled"),
+                            ("queue_full", "Too many changes to its skill wait for review"),
                             ("model_failed", "The learner failed"),
                             ("retracted", "Retracted"),
                         ],
@@ -156,6 +177,7 @@ class Migration(migrations.Migration):
                         fields=["tenant_id", "agent_id", "created_at"], name="recall_by_time"
                     ),
                     models.Index(fields=["tenant_id", "user_id"], name="recall_by_user"),
+                    models.Index(fields=["tenant_id", "created_at"], name="recall_by_age"),
                 ],
             },
         ),

@@ -145,5 +145,5 @@ def _tags(runs: Sequence[Run], drafts: list[Draft]) -> Iterator[Tag]:
             for rule_id in rule_ids:
                 if run.id in repeated.get((skill, rule_id), ()):
                     yield Tag(run.id, skill, rule_id, "neutral")
-                elif run.reward >= 1:
+                elif run.reward >= 1 and (not run.cited or rule_id in run.cited):
                     yield Tag(run.id, skill, rule_id, "helpful")

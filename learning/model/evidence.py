@@ -1,10 +1,9 @@
-"""Runs and skills for a prompt, within a budget. As JSON, users' text cannot pose as ours."""
+"""Runs and skills for a prompt, within a budget."""
 
-import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from learning.contract import Run
+from learning.contract import Refused, Run
 from skills.document import Document
 
 _STEP_CHARS = 1500
@@ -12,8 +11,13 @@ _REPORT_CHARS = 3000
 _RULE_CHARS = 600
 
 
-def as_prompt(data: Mapping[str, Any]) -> str:
-    return json.dumps(data, ensure_ascii=False, indent=1)
+def labelled(runs: Sequence[Run]) -> dict[str, Run]:
+    """Short labels are cheaper than ids, and harder to get wrong."""
+    return {f"run-{number}": run for number, run in enumerate(runs, 1)}
+
+
+def refused_shown(refused: Sequence[Refused]) -> list[dict[str, Any]]:
+    return [{"skill": each.skill, "edits": each.edits, "reason": each.reason} for each in refused]
 
 
 def shortened(text: str, limit: int) -> str:

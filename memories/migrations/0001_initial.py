@@ -57,6 +57,8 @@ class Migration(migrations.Migration):
                 ("confidence", models.FloatField(default=0.8)),
                 ("findings", models.JSONField(default=list)),
                 ("hold_reason", models.CharField(blank=True, max_length=200)),
+                ("replaces", models.JSONField(default=list)),
+                ("observed_at", models.DateTimeField(default=django.utils.timezone.now)),
                 ("valid_from", models.DateTimeField(default=django.utils.timezone.now)),
                 ("invalid_at", models.DateTimeField(null=True)),
                 ("superseded_by", models.CharField(blank=True, max_length=40)),
@@ -68,7 +70,7 @@ class Migration(migrations.Migration):
                 "verbose_name_plural": "memories",
                 "indexes": [
                     models.Index(
-                        fields=["tenant_id", "agent_id", "user_id", "generation"],
+                        fields=["tenant_id", "user_id", "agent_id", "generation"],
                         name="memory_by_change",
                     ),
                     models.Index(
@@ -81,6 +83,40 @@ class Migration(migrations.Migration):
                         condition=models.Q(("invalid_at", None)),
                         fields=("tenant_id", "agent_id", "user_id", "digest"),
                         name="one_current_copy",
+                    )
+                ],
+            },
+        ),
+        migrations.CreateModel(
+            name="Profile",
+            fields=[
+                (
+                    "tenant_id",
+                    models.CharField(
+                        default=accounts.tenancy.current_tenant, editable=False, max_length=128
+                    ),
+                ),
+                ("agent_id", models.CharField(max_length=128)),
+                (
+                    "id",
+                    models.CharField(
+                        default=functools.partial(myelinate.core.ids.new_id, *("pro",), **{}),
+                        editable=False,
+                        max_length=40,
+                        primary_key=True,
+                        serialize=False,
+                    ),
+                ),
+                ("user_id", models.CharField(max_length=256)),
+                ("is_stale", models.BooleanField(default=True)),
+                ("changes", models.BigIntegerField(default=0)),
+                ("updated_at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("card", models.TextField(blank=True)),
+            ],
+            options={
+                "constraints": [
+                    models.UniqueConstraint(
+                        fields=("tenant_id", "user_id", "agent_id"), name="one_profile"
                     )
                 ],
             },
@@ -101,6 +137,7 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 ("episode_id", models.CharField(db_index=True, max_length=40)),
+                ("user_id", models.CharField(blank=True, db_index=True, max_length=256)),
                 (
                     "memory",
                     models.ForeignKey(

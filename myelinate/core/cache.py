@@ -5,7 +5,7 @@ from collections import OrderedDict
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Generic, Protocol, TypeVar
+from typing import Any, Generic, Protocol, TypeVar
 
 from myelinate.core.config import config
 
@@ -46,6 +46,12 @@ class IndexCache(Generic[Index]):
             nbytes = slot.index.nbytes
             if nbytes != slot.nbytes:
                 self._resize(key, slot, nbytes)
+
+    def drop(self, is_gone: Callable[[Any], bool]) -> None:
+        """Forget the indexes whose keys pass the test."""
+        with self._lock:
+            for key in [key for key in self._slots if is_gone(key)]:
+                self.nbytes -= self._slots.pop(key).nbytes
 
     def _resize(self, key: Hashable, slot: _Slot[Index], nbytes: int) -> None:
         with self._lock:

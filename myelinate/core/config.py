@@ -8,6 +8,7 @@ from django.core.exceptions import ImproperlyConfigured
 from pydantic import Field, Json, SecretStr, ValidationError
 
 from myelinate.core.config_access import AccessConfig
+from myelinate.core.config_learning import LearningConfig
 from myelinate.core.config_operations import OperationsConfig
 from myelinate.core.fields import Url
 from myelinate.core.policy import Policy
@@ -28,7 +29,7 @@ Event = Literal[
 ]
 
 
-class Config(Policy, AccessConfig, OperationsConfig):
+class Config(Policy, LearningConfig, AccessConfig, OperationsConfig):
     env: Literal["prod", "staging", "dev"] = Field(
         "prod", description="`dev` with no credential set serves an open tenant on loopback."
     )
@@ -41,6 +42,12 @@ class Config(Policy, AccessConfig, OperationsConfig):
     capture_mode: Literal["full", "outcomes"] = Field(
         "full", description="`outcomes` stores no messages, tool arguments or tool results."
     )
+    episode_retention_days: float = Field(
+        90, ge=0, le=36_500, description="Age at which `purge` deletes runs and recalls."
+    )
+    audit_retention_days: float = Field(
+        365, ge=0, le=36_500, description="Age at which `purge` deletes audit entries."
+    )
 
     recall_max_skills: int = Field(3, ge=0, description="Skills served in full.")
     recall_max_memories: int = Field(8, ge=0, description="Memories served.")
@@ -50,24 +57,6 @@ class Config(Policy, AccessConfig, OperationsConfig):
     ask_for_citations: bool = Field(False, description="Show rule ids, and ask the agent to cite.")
     index_cache_mb: int = Field(128, ge=1, description="Per process, for skills and for memories.")
 
-    llm_provider: Literal["anthropic", "builtin", "none"] | None = Field(
-        None, description="Unset: `anthropic` when there is a key, else `builtin`."
-    )
-    anthropic_api_key: SecretStr | None = Field(None, description="Also read without the prefix.")
-    llm_model: str = Field("claude-opus-5-5", description="The model that reflects.")
-    llm_effort: Literal["low", "medium", "high", "xhigh", "max"] = Field(
-        "medium", description="How hard it thinks."
-    )
-    llm_max_tokens: int = Field(16_000, ge=1, description="The limit of its reply.")
-    reflect_every_n_episodes: int = Field(5, ge=0, description="Reflect after so many; 0 is off.")
-    reflect_on_failure: bool = Field(True, description="Reflect after a failed run.")
-    reflect_min_tool_calls: int = Field(
-        5, ge=0, description="Reflect after a run with so many tool calls; 0 is off."
-    )
-    reflect_debounce_seconds: float = Field(
-        20, ge=0, le=86_400, description="Quiet time first, at most five times over."
-    )
-
     webhook_url: Url | None = Field(None, description="The receiver of events.")
     webhook_secret: SecretStr | None = Field(None, description="Signs each delivery.")
     webhook_events: Json[list[Event]] = Field(
@@ -75,15 +64,12 @@ class Config(Policy, AccessConfig, OperationsConfig):
     )
 
     @property
-    def provider(self) -> str:
-        return self.llm_provider or ("anthropic" if self.anthropic_api_key else "builtin")
-
-    @property
     def is_open(self) -> bool:
         """Whether every API request runs as tenant `dev` with all scopes."""
         return self.env == "dev" and not (self.bootstrap_admin_key or self.oidc_jwks_url)
 
     def check_can_serve(self) -> None:
+        self.check_provider()
         if self.env == "prod" and not (self.bootstrap_admin_key or self.oidc_jwks_url):
             raise ImproperlyConfigured(
                 "prod requires MYELINATE_BOOTSTRAP_ADMIN_KEY or OIDC configuration "
@@ -107,8 +93,9 @@ def _prefixed(variables: Mapping[str, str]) -> dict[str, str]:
 def config_read(variables: Mapping[str, str]) -> Config:
     """Raises ImproperlyConfigured, naming each bad variable but never its value."""
     values = {k: v for k, v in _prefixed(variables).items() if k in Config.model_fields}
-    if key := variables.get("ANTHROPIC_API_KEY", "").strip():
-        values.setdefault("anthropic_api_key", key)
+    for name in ("anthropic_api_key", "anthropic_base_url"):
+        if value := variables.get(name.upper(), "").strip():
+            values.setdefault(name, value)
     try:
         return Config.model_validate(values)
     except ValidationError as error:

@@ -41,6 +41,15 @@ class Policy(BaseModel):
     guard_enabled: bool = Field(True, description="Undo auto-applied changes that do harm.")
     guard_threshold: float = Field(0.995, gt=0.5, lt=1, description="Certainty of harm for that.")
     holdout_rate: float = Field(0.05, ge=0, le=1, description="Share of sessions given no skills.")
+    self_judge_unknown_outcomes: bool = Field(
+        True, description="A model estimates the outcome of a run that has none."
+    )
+    min_judge_confidence: float = Field(
+        0.7, ge=0, le=1, description="Below this, the run can teach memories but no skill."
+    )
+    share_learned_facts: bool = Field(
+        False, description="Facts learned from one user's run are served to every user."
+    )
     daily_token_budget: int = Field(
         5_000_000, ge=0, le=10**15, description="Model tokens per UTC day; 0 is no limit."
     )
@@ -54,11 +63,12 @@ _PRODUCTION: dict[str, Any] = {
     "allow_self_approval": True,
     "canary_enabled": True,
     "holdout_rate": 0.05,
+    "min_judge_confidence": 0.7,
 }
 
 PRESETS: dict[str, dict[str, Any]] = {
     "development": _PRODUCTION | {"auto_approve_medium_risk": True, "holdout_rate": 0.0},
-    "production": _PRODUCTION,
+    "production": _PRODUCTION | {"share_learned_facts": False},
     "regulated": _PRODUCTION
     | {
         "auto_approve_low_risk": False,
@@ -66,5 +76,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "auto_approve_memories": False,
         "allow_self_approval": False,
         "holdout_rate": 0.1,
+        "min_judge_confidence": 0.8,
+        "share_learned_facts": False,
     },
 }

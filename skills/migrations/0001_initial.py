@@ -176,6 +176,7 @@ class Migration(migrations.Migration):
                 ("uses", models.BigIntegerField(default=0)),
                 ("rewarded", models.BigIntegerField(default=0)),
                 ("reward_total", models.FloatField(default=0)),
+                ("used_on", models.DateField(null=True)),
             ],
             options={
                 "constraints": [
