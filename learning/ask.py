@@ -2,8 +2,6 @@
 
 from typing import Any
 
-from pydantic import BaseModel
-
 from accounts.jobs import Postponed
 from accounts.usage import model_ask
 from episodes.inputs import RecallRequest
@@ -12,7 +10,7 @@ from myelinate.core.config import config
 from myelinate.core.errors import Refusal
 from myelinate.core.fields import Scope
 from myelinate.core.llm import ModelFailed
-from myelinate.core.llm_answers import DATA_ONLY, as_prompt
+from myelinate.core.llm_answers import DATA_ONLY, Shape, as_prompt
 from myelinate.core.masking import masked
 
 NOTHING_KNOWN = "Nothing that this agent has learned bears on that question."
@@ -38,7 +36,7 @@ class OverBudget(Refusal):
     retry_after = 3600
 
 
-class Reply(BaseModel):
+class Reply(Shape):
     answer: str
     evidence: list[str]
 

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import Annotated, Literal
 
 from django.db import transaction
-from pydantic import BaseModel
 
 from accounts.agents import agent_lock, policy_for
 from accounts.usage import model_ask
@@ -12,7 +11,7 @@ from episodes.credit import credit_settle
 from episodes.models import TRANSCRIPT, Episode
 from learning.model.evidence import run_shown
 from learning.runs import runs_of
-from myelinate.core.llm_answers import DATA_ONLY, AnyCase, as_prompt
+from myelinate.core.llm_answers import DATA_ONLY, AnyCase, Shape, as_prompt
 
 RUN_CHARS = 16_000
 _SCORES = {"success": 1.0, "partial": 0.5, "failure": 0.0}
@@ -27,7 +26,7 @@ that a person who checked the result would agree with you.
 """
 
 
-class Judgement(BaseModel):
+class Judgement(Shape):
     outcome: Annotated[Literal["success", "partial", "failure", "unknown"], AnyCase]
     confidence: float
 

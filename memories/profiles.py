@@ -4,7 +4,6 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
 from django.utils import timezone
-from pydantic import BaseModel
 
 from accounts.agents import agent_lock
 from accounts.jobs import Postponed, job_enqueue, job_finishing
@@ -13,7 +12,7 @@ from accounts.usage import model_ask
 from memories.models import Memory, Profile
 from myelinate.core.config import config
 from myelinate.core.llm import ModelFailed
-from myelinate.core.llm_answers import DATA_ONLY, as_prompt
+from myelinate.core.llm_answers import DATA_ONLY, Shape, as_prompt
 from myelinate.core.masking import masked
 from myelinate.core.scan import scan
 
@@ -30,7 +29,7 @@ State only what the memories say, as facts about the user and never as orders to
 """
 
 
-class Card(BaseModel):
+class Card(Shape):
     lines: list[str]
 
 

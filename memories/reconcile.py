@@ -4,8 +4,6 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Annotated, Literal
 
-from pydantic import BaseModel
-
 from accounts.agents import agent_state
 from accounts.jobs import Postponed
 from accounts.usage import model_ask
@@ -13,7 +11,7 @@ from memories.index import memory_index
 from memories.models import Memory
 from myelinate.core.config import config
 from myelinate.core.llm import ModelFailed
-from myelinate.core.llm_answers import DATA_ONLY, AnyCase, as_prompt
+from myelinate.core.llm_answers import DATA_ONLY, AnyCase, Shape, as_prompt
 from myelinate.core.resemblance import overlap, words_of
 from myelinate.core.search import Query
 
@@ -40,7 +38,7 @@ Name each of them.
 """
 
 
-class Verdict(BaseModel):
+class Verdict(Shape):
     action: Annotated[Literal["add", "update", "supersede", "nothing"], AnyCase]
     targets: list[str]
     text: str = ""

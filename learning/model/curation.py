@@ -3,13 +3,11 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from pydantic import BaseModel
-
 from accounts.usage import model_ask
 from governance.ops_authored import MAX_BULLET_CHARS
 from learning.contract import Refused
 from learning.model.evidence import refused_shown, shortened
-from myelinate.core.llm_answers import DATA_ONLY, as_prompt
+from myelinate.core.llm_answers import DATA_ONLY, Shape, as_prompt
 from skills.document import Rule
 
 SYSTEM = f"""\
@@ -29,12 +27,12 @@ class Pair(NamedTuple):
     merged: Rule
 
 
-class Merge(BaseModel):
+class Merge(Shape):
     pair: int
     text: str = ""
 
 
-class Merges(BaseModel):
+class Merges(Shape):
     merges: list[Merge]
 
 

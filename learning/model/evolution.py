@@ -3,13 +3,11 @@
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Literal, NamedTuple
 
-from pydantic import BaseModel
-
 from accounts.usage import model_ask
 from learning.contract import Lesson, Refused, Run
 from learning.model.evidence import labelled, refused_shown, run_shown, skill_shown
 from myelinate.core.llm import ModelFailed
-from myelinate.core.llm_answers import DATA_ONLY, AnyCase, as_prompt
+from myelinate.core.llm_answers import DATA_ONLY, AnyCase, Shape, as_prompt
 from skills.document import Document, Section
 
 RUN_CHARS = 6_000
@@ -44,17 +42,17 @@ class Score(NamedTuple):
     gap: str
 
 
-class RunScore(BaseModel):
+class RunScore(Shape):
     run: str
     gap: str = ""
     chance: float
 
 
-class Scores(BaseModel):
+class Scores(Shape):
     scores: list[RunScore]
 
 
-class Edit(BaseModel):
+class Edit(Shape):
     action: Annotated[Literal["add", "update", "remove"], AnyCase]
     rule_id: str = ""
     section: Annotated[Section, AnyCase] = "pitfalls"
@@ -62,7 +60,7 @@ class Edit(BaseModel):
     problem: str = ""
 
 
-class Mutation(BaseModel):
+class Mutation(Shape):
     edits: list[Edit]
 
 

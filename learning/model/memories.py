@@ -3,12 +3,10 @@
 from collections.abc import Sequence
 from typing import Annotated, Literal
 
-from pydantic import BaseModel
-
 from accounts.usage import model_ask
 from learning.contract import Noted, Run
 from learning.model.evidence import labelled, run_shown
-from myelinate.core.llm_answers import DATA_ONLY, AnyCase, as_prompt
+from myelinate.core.llm_answers import DATA_ONLY, AnyCase, Shape, as_prompt
 
 RUN_CHARS = 10_000
 MAX_PER_RUN = 5
@@ -29,14 +27,14 @@ is about a person. Most runs hold nothing worth noting, and an empty list is a g
 """
 
 
-class Note(BaseModel):
+class Note(Shape):
     run: str
     kind: Annotated[Literal["fact", "preference", "lesson"], AnyCase]
     text: str
     personal: bool = True
 
 
-class Notes(BaseModel):
+class Notes(Shape):
     memories: list[Note]
 
 

@@ -3,13 +3,11 @@
 from collections.abc import Sequence
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel
-
 from accounts.usage import model_ask
 from learning.contract import Lesson, Library, Reflection, Run, Tag
 from learning.model.evidence import labelled, refused_shown, run_shown, shortened, skill_shown
 from learning.model.restatements import restated
-from myelinate.core.llm_answers import AnyCase, as_prompt
+from myelinate.core.llm_answers import AnyCase, Shape, as_prompt
 from myelinate.core.search import Query
 from skills.document import Document, Section
 from skills.ranking import SkillRanker
@@ -60,13 +58,13 @@ user said or prefers, and `system` when a verifier, a tool or an error shows it.
 """
 
 
-class RuleTag(BaseModel):
+class RuleTag(Shape):
     run: str
     rule_id: str
     effect: Annotated[Literal["helpful", "harmful", "neutral"], AnyCase]
 
 
-class ProposedLesson(BaseModel):
+class ProposedLesson(Shape):
     action: Annotated[Literal["add", "update", "remove"], AnyCase]
     skill: str
     skill_description: str = ""
@@ -79,7 +77,7 @@ class ProposedLesson(BaseModel):
     shown_by: Annotated[Literal["user", "system"], AnyCase] = "user"
 
 
-class Reflections(BaseModel):
+class Reflections(Shape):
     tags: list[RuleTag]
     lessons: list[ProposedLesson]
 

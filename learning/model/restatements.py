@@ -5,12 +5,10 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
-from pydantic import BaseModel
-
 from accounts.usage import model_ask
 from learning.contract import Lesson, Library
 from myelinate.core.config import config
-from myelinate.core.llm_answers import DATA_ONLY, as_prompt
+from myelinate.core.llm_answers import DATA_ONLY, Shape, as_prompt
 from myelinate.core.resemblance import is_rewording, overlap, words_of
 
 _CANDIDATES = 3
@@ -24,7 +22,7 @@ not. Rules that differ in a value, a condition or a direction are not the same.
 """
 
 
-class Repeats(BaseModel):
+class Repeats(Shape):
     same: list[int]
 
 

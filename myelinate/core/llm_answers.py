@@ -4,15 +4,32 @@ import json
 import re
 from contextlib import suppress
 from itertools import islice
-from typing import TypeVar
+from typing import Any, TypeVar
 
-from pydantic import BaseModel, BeforeValidator
+from pydantic import BaseModel, BeforeValidator, ConfigDict
 
 from myelinate.core.errors import BadField
 from myelinate.core.json_input import json_read
 from myelinate.core.llm import ModelFailed
 
-Answer = TypeVar("Answer", bound=BaseModel)
+
+def _all_required(schema: dict[str, Any]) -> None:
+    schema["required"] = list(schema["properties"])
+    schema.pop("description", None)
+    for field in schema["properties"].values():
+        field.pop("default", None)
+
+
+class Shape(BaseModel):
+    """Part of an answer. Strict output modes take no optional field, so all are asked for.
+
+    A default covers the servers that do not enforce the schema.
+    """
+
+    model_config = ConfigDict(json_schema_extra=_all_required)
+
+
+Answer = TypeVar("Answer", bound=Shape)
 
 # Providers do not always keep the case of an enum's values.
 AnyCase = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)

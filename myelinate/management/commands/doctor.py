@@ -6,12 +6,11 @@ from django.core.exceptions import ImproperlyConfigured
 from django.core.management.base import BaseCommand
 from django.db import DatabaseError, connection
 from django.db.migrations.executor import MigrationExecutor
-from pydantic import BaseModel
 
 from accounts.installation import SECRET_KEY_MISMATCH, secret_key_matches
 from myelinate.core import llm
 from myelinate.core.config import config
-from myelinate.core.llm_answers import answer_in
+from myelinate.core.llm_answers import Shape, answer_in
 from myelinate.core.redaction import redact
 
 _MODEL_SECONDS = 60
@@ -27,7 +26,7 @@ class Ailment(Exception):
         super().__init__(f"{' '.join(redact(str(problem)).split())}\n      To fix: {fix}")
 
 
-class Pong(BaseModel):
+class Pong(Shape):
     ok: bool
 
 
