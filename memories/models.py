@@ -54,6 +54,7 @@ class Memory(AgentModel):
             models.Index(
                 fields=["tenant_id", "user_id", "agent_id", "generation"], name="memory_by_change"
             ),
+            models.Index(fields=["tenant_id", "status", "created_at"], name="memory_by_status"),
             models.Index(
                 fields=["tenant_id", "agent_id", "status", "created_at"], name="memory_by_time"
             ),

@@ -92,7 +92,7 @@ def _is_close(first: frozenset[str], second: frozenset[str]) -> bool:
     if (first & second) <= _SAYS_LITTLE:
         return False
     differ_little = max(len(first - second), len(second - first)) <= _FEW_WORDS
-    return overlap(first, second) >= (1 / 3 if differ_little else _CLOSE_OVERLAP)
+    return overlap(first, second) >= (1 / 4 if differ_little else _CLOSE_OVERLAP)
 
 
 def _ask(

@@ -116,9 +116,13 @@ def rule_evidence(skill_ids: Collection[str]) -> defaultdict[tuple[str, str], di
     return rules
 
 
-def problem_rules(agent_id: str, *, limit: int = 10) -> list[dict[str, Any]]:
-    """The rules in service that were tagged harmful more often than helpful, worst first."""
-    skills = skills_of(agent_id).exclude(status=Skill.Status.DEPRECATED)
+def problem_rules(agent_id: str | None, *, limit: int = 10) -> list[dict[str, Any]]:
+    """The rules in service that were tagged harmful more often than helpful, worst first.
+
+    With no agent, those of the whole tenant.
+    """
+    skills = skills_of(agent_id) if agent_id else Skill.objects.all()
+    skills = skills.exclude(status=Skill.Status.DEPRECATED)
     bad = RuleEffect.objects.filter(skill_id__in=skills.values("id"), harmful__gt=F("helpful"))
     rows = list(bad.order_by(F("helpful") - F("harmful"), "rule_id"))
     live = {

@@ -74,6 +74,9 @@ class Migration(migrations.Migration):
                         name="memory_by_change",
                     ),
                     models.Index(
+                        fields=["tenant_id", "status", "created_at"], name="memory_by_status"
+                    ),
+                    models.Index(
                         fields=["tenant_id", "agent_id", "status", "created_at"],
                         name="memory_by_time",
                     ),

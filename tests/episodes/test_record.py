@@ -203,7 +203,7 @@ def test_the_task_is_not_our_own_instructions(agent, reviewer, standing):
 
 
 @pytest.mark.parametrize(
-    ("settings", "fields", "scheduled"),
+    ("changes", "fields", "scheduled"),
     [
         ({}, {"outcome": "success"}, [False, False, False, False, True]),
         ({}, {"outcome": "failure"}, [True]),
@@ -212,8 +212,8 @@ def test_the_task_is_not_our_own_instructions(agent, reviewer, standing):
         ({"llm_provider": "none"}, {"outcome": "failure"}, [False]),
     ],
 )
-def test_reflection_triggers(agent, configure, settings, fields, scheduled):
-    configure(**settings)
+def test_reflection_triggers(agent, configure, changes, fields, scheduled):
+    configure(**changes)
 
     answers = [agent.post("/v1/episodes", fields) for _ in scheduled]
 
@@ -221,16 +221,19 @@ def test_reflection_triggers(agent, configure, settings, fields, scheduled):
 
 
 @pytest.mark.parametrize("size", [1, 30])
-def test_queries_do_not_grow_with_a_batch(size, agent, standing, django_assert_max_num_queries):
-    agent.run(TASK, outcome="failure")
+def test_queries_do_not_grow_with_a_batch(
+    size, agent, standing, configure, django_assert_num_queries
+):
+    configure(reflect_every_n_episodes=0, curate_every_n_episodes=0)
+    agent.run(TASK, outcome="partial")
     batch = [
         {
             "recall_id": agent.recall(TASK, session_id=f"s{n}")["recall_id"],
             "idempotency_key": f"k{n}",
-            "outcome": "success",
+            "outcome": "partial",
         }
         for n in range(size)
     ]
 
-    with django_assert_max_num_queries(16):
+    with django_assert_num_queries(13):
         agent.post("/v1/episodes:batch", batch)

@@ -156,15 +156,15 @@ def test_ask_with_no_evidence_calls_no_model(agent, model):
 
 
 @pytest.mark.parametrize(
-    ("settings", "status", "wait"),
+    ("changes", "status", "wait"),
     [
         ({"llm_provider": "builtin"}, 503, "30"),
         ({}, 503, "30"),
         ({"daily_token_budget": 1}, 429, "3600"),
     ],
 )
-def test_ask_says_when_it_cannot_answer(agent, model, configure, settings, status, wait):
-    configure(**settings)
+def test_ask_says_when_it_cannot_answer(agent, model, configure, changes, status, wait):
+    configure(**changes)
     agent.remember("Refunds go to the gift card.")
 
     response = agent.request("POST", "/v1/ask", {"question": "Where do refunds go?"})

@@ -28,7 +28,7 @@ def verdict(action, text="", count=1):
 
 
 def test_a_memory_is_kept_whole_and_served_to_its_own_user_only(agent):
-    long = "Invoices " + "detail " * 450
+    long = "Send invoices with detail. " * 111
     agent.remember(long, user_id="ann")
     agent.remember("Invoices go out on Mondays.")
 

@@ -16,6 +16,16 @@ from accounts.models import Job
 TENANT = "acme"
 
 
+class _PerThread(threading.local):
+    """A new client loads the middleware again, which costs more than most requests."""
+
+    def __init__(self):
+        self.client = Client()
+
+
+_thread = _PerThread()
+
+
 class Caller:
     """`request` returns the response. The other methods check its status and return its JSON."""
 
@@ -30,7 +40,7 @@ class Caller:
 
     def request(self, method, path, body=None, **query):
         data = body if isinstance(body, str | bytes) else "" if body is None else json.dumps(body)
-        return Client().generic(
+        return _thread.client.generic(
             method,
             path,
             data,
