@@ -14,6 +14,7 @@ from accounts.keys import token_hash
 from accounts.models import Membership, SignInLink, User
 from accounts.tenancy import tenant_scope
 from myelinate.core.errors import Refusal
+from myelinate.core.fields import text_clean
 
 LINK_LIFETIME = timedelta(minutes=15)
 
@@ -33,7 +34,7 @@ def user_grant(
     actor: Actor,
 ) -> User:
     """Create or update a member of the actor's tenant. Raises Refusal or ValidationError."""
-    username = User.normalize_username(username)
+    username = User.normalize_username(text_clean(username))
     user = User.objects.filter(username=username).first() or User(username=username)
     if is_from_provider(user):
         raise Refusal("names that start with oidc: are managed at the identity provider")

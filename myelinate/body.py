@@ -5,6 +5,7 @@ Django takes a chunked body for an empty one, and knows nothing of gzip.
 
 import gzip
 import io
+import re
 import zlib
 from collections.abc import Iterable
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
@@ -13,6 +14,8 @@ from myelinate.core.config import config
 from myelinate.core.errors import Refusal, TooLarge
 
 BODY_REFUSAL = "myelinate.body_refusal"
+# Django raises on an odd charset before any handler of its own is in place, and we read UTF-8.
+_NEEDLESS_PARAMETER = re.compile(r";(?!\s*boundary=)[^;]*", re.IGNORECASE)
 
 
 class UnsupportedEncoding(Refusal):
@@ -27,6 +30,7 @@ def with_whole_body(application: WSGIApplication) -> WSGIApplication:
             body, environ[BODY_REFUSAL] = b"", refusal.with_traceback(None)
         environ["wsgi.input"] = io.BytesIO(body)
         environ["CONTENT_LENGTH"] = str(len(body))
+        environ["CONTENT_TYPE"] = _NEEDLESS_PARAMETER.sub("", environ.get("CONTENT_TYPE", ""))
         return application(environ, start_response)
 
     return wrapped

@@ -80,7 +80,6 @@ class ApiViewSet(ViewSet):
         if wanted.needs_body or ("body" in wanted.inputs and request.body):
             given["body"] = _json_body(request)
         if "query" in wanted.inputs:
-            request._request.encoding = "utf-8"  # Not the body's charset, which Django would use.
             given["query"] = {k: text_clean(v) for k, v in request.query_params.dict().items()}
         self.actor = request_actor(request._request)
         self.actor.require(wanted.scope)

@@ -39,6 +39,8 @@ def paged(
     """`show` turns a whole page into JSON data, so that it can fetch for all rows at once."""
     paginator = CursorPagination()
     paginator.page_size, paginator.ordering = page.limit, order
+    # Rows that tie on the first key are counted past, and DRF would go round at the 1,000th.
+    paginator.offset_cutoff = 2**31
     try:
         cursor = paginator.decode_cursor(request)
         if cursor and str(cursor.position) != text_clean(str(cursor.position)):

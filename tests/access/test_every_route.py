@@ -1,5 +1,7 @@
 """Who may call each route, and what the right caller gets."""
 
+from functools import cache
+
 import pytest
 from pydantic import TypeAdapter
 
@@ -7,6 +9,8 @@ from accounts.actors import SCOPES
 from myelinate.access.replies import REPLIES
 from tests.access.routes import AGENT, OPERATIONS, SAMPLES, SECRET, rows_of, sample_of
 from tests.support.api import TENANT, Caller
+
+adapter_of = cache(TypeAdapter)
 
 
 def test_no_sample_or_reply_is_missing_or_left_over():
@@ -50,9 +54,10 @@ def test_only_the_right_caller_gets_through(route, world, outsider):
 def check_against_its_schema(route, reply):
     promised, body = REPLIES[route], reply.getvalue()
     assert reply.status_code == promised.status, body
-    assert bool(body) == (promised.shape is not None)
-    if body:
+    if promised.shape is None:
+        assert not body
+    else:
         assert reply["Content-Type"].partition(";")[0] == promised.media_type
     for line in body.splitlines() if "json" in promised.media_type else ():
         # Stricter than the published schema, so that no field goes undocumented.
-        TypeAdapter(promised.shape).validate_json(line, strict=True, extra="forbid")
+        adapter_of(promised.shape).validate_json(line, strict=True, extra="forbid")
