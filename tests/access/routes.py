@@ -18,6 +18,7 @@ from myelinate.access.openapi import operations
 from tests.support.api import Caller
 
 OPERATIONS = operations()
+_client = Client()  # A new one loads the middleware again, which costs more than most requests.
 
 # Ids with every awkward character that we accept, and a word that only this tenant's data holds.
 AGENT = "team/bot:v1@eu"
@@ -195,7 +196,7 @@ class Sample:
         body = "" if self.body is None else json.dumps(self.body)
         headers |= {"Authorization": f"Bearer {key}"} if key else {}
         # RAW_URI is what gunicorn adds.
-        return Client().generic(
+        return _client.generic(
             self.method, url, body, "application/json", headers=headers, RAW_URI=url
         )
 

@@ -10,7 +10,7 @@ from django_ratelimit import core
 
 from accounts import limits
 from myelinate.access.limits import client_address, is_over_limit
-from tests.support.server import BOOTSTRAP_KEY, wait_until
+from tests.support.server import BOOTSTRAP_KEY
 
 
 @pytest.fixture(autouse=True)
@@ -83,23 +83,25 @@ def test_only_trusted_proxies_name_the_client(proxies, peer, forwarded, expected
 
 class Redis:
     def __init__(self, program, folder):
-        self._command = [program, "--port", "0", "--unixsocket", "redis.sock", "--save", ""]
+        with socket.create_server(("127.0.0.1", 0)) as free:
+            port = free.getsockname()[1]
+        self._command = [program, "--bind", "127.0.0.1", "--port", str(port), "--save", ""]
         self._folder = folder
-        self.url = f"unix://{folder}/redis.sock"
+        self.url = f"redis://127.0.0.1:{port}"
 
     def start(self):
-        self._process = subprocess.Popen(self._command, cwd=self._folder, stdout=subprocess.DEVNULL)
-        wait_until((self._folder / "redis.sock").exists)
+        self._process = subprocess.Popen(self._command, cwd=self._folder, stdout=subprocess.PIPE)
+        assert any(b"Ready to accept" in line for line in self._process.stdout)
 
     def stop(self):
         self._process.terminate()
-        self._process.wait()
+        self._process.communicate()
 
 
 @pytest.fixture
-def redis_server(program, tmp_path_factory, configure, monkeypatch):
+def redis_server(program, tmp_path, configure, monkeypatch):
     monkeypatch.setattr(limits, "REDIS_TIMEOUT_SECONDS", 10)  # The machine may be busy.
-    server = Redis(program("redis-server"), tmp_path_factory.mktemp("redis"))
+    server = Redis(program("redis-server"), tmp_path)
     server.start()
     configure(redis_url=server.url, ip_rate_limit_per_minute=3)
     yield server

@@ -36,11 +36,16 @@ def schema():
     return schemathesis.openapi.from_dict(openapi_document())
 
 
+@pytest.fixture(scope="module")
+def handler():
+    return WSGIHandler()
+
+
 @pytest.fixture
-def application(monkeypatch):
+def application(handler, monkeypatch):
     """As the server runs it, but it leaves the test's connection open."""
     monkeypatch.setattr(connection, "close_if_unusable_or_obsolete", lambda: None)
-    return with_whole_body(WSGIHandler())
+    return with_whole_body(handler)
 
 
 def test_the_document_is_valid_and_needs_no_key(client, schema):
@@ -76,6 +81,7 @@ def test_schemathesis_finds_no_5xx_and_no_reply_off_its_schema(route, schema, ap
 def test_both_viewers_work_with_nothing_from_another_host(deployment, browser):
     server = deployment.serve()
     page = browser.new_page()
+    page.set_default_timeout(120_000)  # Redoc is slow to draw on a busy machine.
     answers = []
     page.on("response", lambda reply: answers.append((reply.url, reply.status)))
     page.route(lambda url: not url.startswith(server.url), lambda sent: sent.abort())
