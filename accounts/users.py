@@ -13,15 +13,9 @@ from accounts.audit import audit_record
 from accounts.keys import token_hash
 from accounts.models import Membership, SignInLink, User
 from accounts.tenancy import tenant_scope
-from myelinate.core.errors import Refusal
 from myelinate.core.fields import text_clean
 
 LINK_LIFETIME = timedelta(minutes=15)
-
-
-def is_from_provider(user: User) -> bool:
-    """Such a user has no password or link, or they would outlast their removal at the provider."""
-    return user.username.startswith("oidc:")  # No other username may hold a colon.
 
 
 @transaction.atomic
@@ -36,8 +30,6 @@ def user_grant(
     """Create or update a member of the actor's tenant. Raises Refusal or ValidationError."""
     username = User.normalize_username(text_clean(username))
     user = User.objects.filter(username=username).first() or User(username=username)
-    if is_from_provider(user):
-        raise Refusal("names that start with oidc: are managed at the identity provider")
     if password is not None:
         validate_password(password, user)
         user.set_password(password)

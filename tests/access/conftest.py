@@ -23,5 +23,6 @@ def provider(db, configure):
 
 
 @pytest.fixture
-def world(db):
+def world(db, model):
+    model.answers["Reply"] = lambda call: {"answer": call.text, "evidence": []}
     return World()

@@ -7,14 +7,13 @@ from urllib.parse import parse_qsl, urlsplit
 import httpx
 import pytest
 from django.core.cache import cache
-from django.core.exceptions import ImproperlyConfigured
+from django.core.exceptions import ImproperlyConfigured, ValidationError
 from oidc_provider_mock import run_server_in_thread
 
 from accounts.actors import Actor
 from accounts.models import Installation, Membership, User
 from accounts.users import user_grant
 from myelinate.core.config import config_read
-from myelinate.core.errors import Refusal
 from tests.access.provider import AUDIENCE, Provider
 
 
@@ -182,7 +181,10 @@ def test_users_are_matched_by_issuer_and_subject_alone(provider, client, configu
 
 def test_only_the_provider_lets_its_users_in(provider, client):
     sign_in(client, provider)
-    with pytest.raises(Refusal, match="identity provider"):
+    password = dict.fromkeys(("new_password1", "new_password2"), "quiet heron at dawn")
+    client.post("/admin/account/", {"do": "set_password", **password})
+    assert not User.objects.get().has_usable_password()
+    with pytest.raises(ValidationError, match="valid username"):
         user_grant(username="oidc:ada", scopes=["admin"], actor=Actor("test", "acme"))
 
 

@@ -1,10 +1,12 @@
 from datetime import date, datetime
-from typing import Any, Literal
+from typing import Any, Literal, NotRequired
 
 from typing_extensions import TypedDict
 
 from myelinate.access.replies.common import Created, Reply, Scheduled, no_content
 from myelinate.access.replies.insights import ModelUse
+from myelinate.access.replies.memories import Card, Memory
+from myelinate.access.replies.runs import RunWithFeedback
 from myelinate.core.policy import Policy, Preset
 
 
@@ -36,6 +38,7 @@ class AuditEntry(TypedDict):
 class DayOfUse(ModelUse):
     day: date
     purpose: str
+    agent_id: NotRequired[str]
 
 
 class Job(Created):
@@ -57,12 +60,38 @@ class PolicyInForce(TypedDict):
     effective: Policy
 
 
+class LoggedRecall(Created):
+    recall_id: str
+    agent_id: str
+    session_id: str | None
+    query: str
+
+
+class AgentCard(Card):
+    agent_id: str
+
+
+class UserData(TypedDict):
+    user_id: str
+    episodes: list[RunWithFeedback]
+    recalls: list[LoggedRecall]
+    memories: list[Memory]
+    profiles: list[AgentCard]
+
+
+class Erased(TypedDict):
+    memories: int
+    episodes: int
+
+
 REPLIES = {
     "POST /v1/admin/api-keys": Reply("Mint a key, which is shown this once", MintedKey),
     "GET /v1/admin/api-keys": Reply("List keys", list[ApiKey]),
     "DELETE /v1/admin/api-keys/{id}": no_content("Revoke a key at once"),
     "GET /v1/admin/audit": Reply("Read the audit log, newest first", list[AuditEntry]),
     "GET /v1/admin/usage": Reply("List model calls and tokens by day", list[DayOfUse]),
+    "GET /v1/admin/users/{user_id}/export": Reply("Export all that is held on a user", UserData),
+    "DELETE /v1/admin/users/{user_id}": Reply("Erase a user, in every agent", Erased),
     "GET /v1/admin/jobs": Reply("List background jobs", list[Job]),
     "POST /v1/admin/jobs/{id}/retry": Reply("Run a failed job again", Scheduled, 202),
     "GET /v1/admin/policy": Reply("Read the tenant's or an agent's policy", PolicyInForce),

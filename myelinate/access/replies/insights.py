@@ -94,7 +94,13 @@ class Insights(TypedDict):
     tenant_learning_cost_30d: Cost
 
 
+class Replayed(Scheduled):
+    episodes: int
+
+
 REPLIES = {
     "GET /v1/agents/{agent_id}/insights": Reply("See lift, canaries and cost", Insights),
     "POST /v1/agents/{agent_id}/reflect": Reply("Learn from its new runs now", Scheduled, 202),
+    "POST /v1/agents/{agent_id}/replay": Reply("Learn from its past runs again", Replayed, 202),
+    "POST /v1/agents/{agent_id}/curate": Reply("Tidy its skills now", Scheduled, 202),
 }

@@ -15,6 +15,7 @@ class Memory(TypedDict):
     content: str
     status: models.Memory.Status
     hold_reason: str | None
+    may_replace: list[str]
     safety_findings: list[str]
     confidence: float
     valid_from: datetime
@@ -33,9 +34,19 @@ class Approved(TypedDict):
     status: Literal["active"]
 
 
+class Card(TypedDict):
+    card: str
+    updated_at: datetime | None
+
+
+class Profile(Card):
+    stale: bool
+
+
 REPLIES = {
     "POST /v1/memories": Reply("Store a memory", Remembered),
     "GET /v1/memories": Reply("List memories, newest first", list[Memory]),
     "POST /v1/memories/{id}/approve": Reply("Approve a held memory", Approved),
     "DELETE /v1/memories/{id}": no_content("Delete a memory"),
+    "GET /v1/profiles/{agent_id}/{user_id}": Reply("Read a user's profile card", Profile),
 }

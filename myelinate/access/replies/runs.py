@@ -110,13 +110,16 @@ class GivenFeedback(Created):
 
 
 class LearningOutcome(TypedDict):
-    status: Episode.Learning
+    status: Episode.Learning | Literal["learning_off", "over_budget", "needs_another_run"]
     summary: str
     changeset_ids: list[str]
 
 
-class RunDetail(Run):
+class RunWithFeedback(Run):
     feedback: list[GivenFeedback]
+
+
+class RunDetail(RunWithFeedback):
     learning: LearningOutcome
 
 
@@ -141,6 +144,11 @@ class Retracted(TypedDict):
     dry_run: bool
 
 
+class Answer(TypedDict):
+    answer: str
+    evidence: list[str]
+
+
 REPLIES = {
     "POST /v1/recall": Reply("Get the skills and memories for a task", Recalled),
     "POST /v1/episodes": Reply("Record a run", Recorded),
@@ -148,6 +156,7 @@ REPLIES = {
     "GET /v1/episodes/latest": Reply("Find a session's last run", LatestRun),
     "GET /v1/episodes/{id}": Reply("Read a run, its feedback and what it taught", RunDetail),
     "POST /v1/feedback": no_content("Score or correct a run"),
+    "POST /v1/ask": Reply("Ask the model what is known, with its evidence", Answer),
     "POST /v1/retractions": Reply("Take back a run, or all that a key sent", Retracted),
     "GET /v1/agents/{agent_id}/export": Reply(
         "Stream an agent's runs, one a line", Run, media_type="application/x-ndjson"

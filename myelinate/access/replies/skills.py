@@ -4,7 +4,7 @@ from typing import Literal
 from typing_extensions import TypedDict
 
 from myelinate.access.replies.changesets import Receipt
-from myelinate.access.replies.common import Created, Reply
+from myelinate.access.replies.common import Created, Reply, Scheduled
 from skills import models
 from skills.document import Section
 
@@ -83,4 +83,5 @@ REPLIES = {
     "POST /v1/skills/{id}/pin": Reply("Keep a skill from going stale", Pinned),
     "POST /v1/skills/{id}/lock": Reply("Keep learning and holdout off a skill", Locked),
     "POST /v1/skills/{id}/disable": Reply("Stop or resume serving a skill", Switched),
+    "POST /v1/skills/{id}/evolve": Reply("Search for a better version of it", Scheduled, 202),
 }
