@@ -1,3 +1,5 @@
-from django.urls import URLPattern, URLResolver
+from django.urls import path
 
-urlpatterns: list[URLPattern | URLResolver] = []
+from episodes.traces.views import export
+
+urlpatterns = [path("v1/traces", export), path("otlp/v1/traces", export)]

@@ -1,3 +1,6 @@
-from django.urls import URLPattern, URLResolver
+from django.urls import re_path
 
-urlpatterns: list[URLPattern | URLResolver] = []
+from myelinate.mcp.views import mcp
+
+# Clients do not follow a redirect of a POST, so both spellings are answered.
+urlpatterns = [re_path(r"^mcp/?\Z", mcp)]

@@ -1,0 +1,36 @@
+from django.db import models
+from django.utils import timezone
+
+from accounts.tenancy import TenantModel
+from episodes.models import Episode
+
+
+class Trace(TenantModel):
+    """What is known of a trace. It belongs to no agent, since a later span may name another."""
+
+    trace_id = models.CharField(max_length=32)
+    # None until an agent's or a model's span has arrived.
+    episode = models.OneToOneField(Episode, models.CASCADE, null=True, related_name="+")
+    episode_agent_id = models.CharField(max_length=128, blank=True)
+    user_id = models.CharField(max_length=256, blank=True)
+    # Whether its episode is kept from learning until the outermost span arrives.
+    is_open = models.BooleanField(default=False)
+    # Rises with each write, so that an export can tell that it read an older state.
+    revision = models.IntegerField(default=1)
+    updated_at = models.DateTimeField(default=timezone.now)
+    summary = models.JSONField()
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["tenant_id", "trace_id"], name="one_episode_per_trace")
+        ]
+        indexes = [
+            models.Index(
+                fields=["updated_at"], condition=models.Q(is_open=True), name="trace_still_open"
+            ),
+            models.Index(
+                fields=["tenant_id", "user_id"],
+                condition=models.Q(episode=None),
+                name="trace_held_by_user",
+            ),
+        ]
