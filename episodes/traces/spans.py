@@ -39,7 +39,10 @@ class Span:
 
     def text(self, *names: str) -> str:
         """The first of these attributes that has a value."""
-        return next(filter(None, (as_text(self.attributes.get(name)) for name in names)), "")
+        for name in names:
+            if name in self.attributes and (text := as_text(self.attributes[name])):
+                return text
+        return ""
 
     @cached_property
     def role(self) -> str:

@@ -16,7 +16,7 @@ from episodes.recall import OUTCOMES_TASK_CHARS
 from episodes.traces.messages import Message, last_resort, messages_of, tool_result
 from episodes.traces.report import Report
 from episodes.traces.spans import Span
-from episodes.transcript import as_text, calls_of, content_text
+from episodes.transcript import calls_of, content_text
 from myelinate.core.config import config
 from myelinate.core.errors import Refusal
 from myelinate.core.fields import CallerId
@@ -50,6 +50,7 @@ _LABELS = {
     "framework": ("gen_ai.provider.name", "telemetry.sdk.name"),
 }
 _OUTCOME = "myelinate.outcome"
+_OUTCOMES = Episode.Outcome.values
 _PASSED = "myelinate.verification.passed"
 _DETAILS = "myelinate.verification.details"
 _SKILL = "gen_ai.skill.name"
@@ -58,6 +59,7 @@ _TRUTH = dict.fromkeys(("true", "1", "yes"), True) | dict.fromkeys(("false", "0"
 _HEADER_RANK = [len(_LABELS["agent_id"])]
 # A resource's attributes are copied into each of its traces, so none may be long.
 _MAX_SHARED_CHARS = 2000
+_SCALARS = (str, int, float)
 _caller_id = TypeAdapter(CallerId)
 
 
@@ -139,8 +141,7 @@ def _found(span: Span, name: str) -> tuple[str, bool]:
     if name in span.attributes:
         return span.text(name), False
     shared = span.resource.get(name)
-    is_scalar = isinstance(shared, str | int | float)
-    return (as_text(shared) or "")[:_MAX_SHARED_CHARS] if is_scalar else "", True
+    return str(shared)[:_MAX_SHARED_CHARS] if isinstance(shared, _SCALARS) else "", True
 
 
 def _checked(name: str, text: str) -> str:
@@ -161,10 +162,10 @@ def _labels(span: Span) -> Iterator[tuple[str, Ranked]]:
 
 def _verdicts(span: Span, report: Report) -> Iterator[tuple[str, Ranked]]:
     outcome, is_shared = _found(span, _OUTCOME)
-    if outcome.lower() in Episode.Outcome.values:
+    if outcome.lower() in _OUTCOMES:
         yield "outcome", [[is_shared, *_latest(span)], outcome.lower()]
     elif outcome:
-        report.note(f"{_OUTCOME} was ignored: send one of {', '.join(Episode.Outcome.values)}")
+        report.note(f"{_OUTCOME} was ignored: send one of {', '.join(_OUTCOMES)}")
     passed, is_shared = _found(span, _PASSED)
     if passed.lower() in _TRUTH:
         details = masked(_found(span, _DETAILS)[0]) or None
@@ -210,7 +211,7 @@ def _last_model(span: Span) -> dict[str, Any]:
 
 def _words(messages: Sequence[Message]) -> list[Message]:
     return [
-        {"role": message["role"], "content": text}
+        {"role": message["role"], "content": masked(text)}
         for message in messages
         if message["role"] in ("user", "assistant")
         and (text := content_text(message.get("content")))
@@ -233,13 +234,13 @@ def task_of(messages: Sequence[Message]) -> str:
 
 def _question(messages: Sequence[Message]) -> list[Message]:
     if config().capture_mode == "full":
-        return list(masked_json(_words(messages)))
+        return _words(messages)
     task = masked(task_of(messages))[:OUTCOMES_TASK_CHARS]
     return _words([{"role": "user", "content": task}])
 
 
 def _answer(messages: Sequence[Message]) -> list[Message]:
-    return list(masked_json(_words(messages))) if config().capture_mode == "full" else []
+    return _words(messages) if config().capture_mode == "full" else []
 
 
 def _calls(asked: list[Message], answered: list[Message]) -> list[dict[str, Any]]:

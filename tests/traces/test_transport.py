@@ -190,7 +190,7 @@ def test_a_bound_keys_children_wait_for_the_root_that_names_its_agent(reviewer):
 
 
 def test_queries_do_not_grow_with_the_traces(reviewer, configure):
-    configure(curate_every_n_episodes=0)
+    configure(curate_every_n_episodes=0, reflect_every_n_episodes=0)
     reviewer.author("refunds", "How to refund an order", "Check the order's total first.")
 
     def queries(count):
@@ -206,5 +206,4 @@ def test_queries_do_not_grow_with_the_traces(reviewer, configure):
             send(reviewer, *roots)
         return len(captured)
 
-    queries(5)  # The agent's job is written once.
     assert queries(5) == queries(25)
