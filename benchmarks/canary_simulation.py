@@ -112,7 +112,9 @@ def guard_table(trials: int) -> None:
     row("Change", "Effect", "Undone within 300 sessions", "Undone at all", "Median sessions")
     for is_new, change in [(False, 0), (False, -0.1), (False, -0.2), (True, 0), (True, -0.2)]:
         random = Random(f"guard {is_new} {change}")
-        ends = [guard_trial(random, change, is_new=is_new) for _ in range(trials)]
+        # A new skill is watched twenty times as long.
+        repeats = range(math.ceil(trials / 8) if is_new else trials)
+        ends = [guard_trial(random, change, is_new=is_new) for _ in repeats]
         undone = [end for end in ends if end < math.inf]
         row(
             "New skill" if is_new else "New version",
@@ -127,13 +129,13 @@ def main() -> None:
     tables = {"canary": canary_table, "lift": lift_table, "guard": guard_table}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tables", nargs="*", default=[*tables], help=", ".join(tables))
-    parser.add_argument("--trials", type=int, default=4000, help="for each row")
+    parser.add_argument("--trials", type=int, default=4000, help="a row; an eighth for a new skill")
     arguments = parser.parse_args()
     # The lift's module imports models. These settings need no credentials and leave no files.
     os.environ["DJANGO_SETTINGS_MODULE"] = "tests.settings"
     django.setup()
     for name in arguments.tables:
-        print(f"\n{name}: {arguments.trials} trials a row, ± one standard error")
+        print(f"\n{name}: --trials {arguments.trials}, ± one standard error")
         tables[name](arguments.trials)
 
 

@@ -2,6 +2,7 @@
 
 from governance.corroboration import independent_runs
 from governance.models import Changeset, Lesson
+from governance.refusals import Refusals
 from myelinate.core.config import config
 from myelinate.core.policy import Policy
 from skills.selectors import document_of, skill_own
@@ -19,7 +20,10 @@ def hold_reason(changeset: Changeset, policy: Policy) -> str:
         return "a person edited it"
     if not changeset.is_learned:
         return "it takes back what withdrawn runs taught"
-    return _policy_reason(changeset, policy) or _support_reason(changeset, policy)
+    reason = _policy_reason(changeset, policy)
+    if reason or changeset.source != Changeset.Source.REFLECTION:
+        return reason
+    return _support_reason(changeset, policy) or _refusal_reason(changeset)
 
 
 def has_room(agent_id: str, skill_name: str) -> bool:
@@ -44,8 +48,6 @@ def _policy_reason(changeset: Changeset, policy: Policy) -> str:
 
 
 def _support_reason(changeset: Changeset, policy: Policy) -> str:
-    if changeset.source != Changeset.Source.REFLECTION:
-        return ""
     adds = any(op["type"] == "add" for op in changeset.ops)
     if adds and not has_room(changeset.agent_id, changeset.skill_name):
         return "the skill already has as many rules as a recall serves"
@@ -53,3 +55,11 @@ def _support_reason(changeset: Changeset, policy: Policy) -> str:
     lessons = Lesson.objects.filter(changeset=changeset)
     found = min((independent_runs(lesson, enough=needed) for lesson in lessons), default=0)
     return f"it has {found} of the {needed} {RUNS_NEEDED}" if found < needed else ""
+
+
+def _refusal_reason(changeset: Changeset) -> str:
+    refusals = Refusals(changeset.agent_id)
+    for op in changeset.ops:
+        if op["type"] == "add" and (earlier := refusals.resembling(op["content"])):
+            return f"it resembles {earlier}, which was turned down"
+    return ""

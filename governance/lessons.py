@@ -13,6 +13,7 @@ from governance.corroboration import independent_runs
 from governance.holds import has_room, hold_reason
 from governance.models import OPEN, Changeset, Lesson, Support
 from governance.ops import Op, OpConflict, op_digest, op_texts
+from governance.refusals import Refusals
 from governance.revisions import changeset_repropose
 from governance.upkeep import ops_refused
 from myelinate.core.errors import Conflict
@@ -48,8 +49,9 @@ def lessons_submit(agent_id: str, suggestions: list[Suggestion], *, actor: Actor
     fates: list[Fate] = ["proposed"] * len(suggestions)
     fresh: dict[int, tuple[int, Suggestion, Lesson]] = {}
     joined: set[str] = set()
+    refusals = Refusals(agent_id)
     for position, suggestion in enumerate(suggestions):
-        fates[position], lesson = _take_in(agent_id, suggestion)
+        fates[position], lesson = _take_in(agent_id, suggestion, refusals)
         if lesson and lesson.changeset and lesson.changeset.status in OPEN:
             runs_attach(lesson.changeset, suggestion.runs.keys())
             joined.add(lesson.changeset.id)
@@ -62,9 +64,7 @@ def lessons_submit(agent_id: str, suggestions: list[Suggestion], *, actor: Actor
     alone = []
     for member in fresh.values():
         _, suggestion, lesson = member
-        is_plain = suggestion.op["type"] == "add" and not suggestion.findings
-        is_plain = is_plain and not scan(*op_texts(suggestion.op))
-        is_plain = is_plain and has_room(agent_id, suggestion.op["skill"])
+        is_plain = _is_plain(suggestion, refusals) and has_room(agent_id, suggestion.op["skill"])
         if is_plain and independent_runs(lesson, enough=needed) >= needed:
             together[suggestion.op["skill"]].append(member)
         else:
@@ -94,7 +94,17 @@ def _has_full_queue(agent_id: str, name: str) -> bool:
     return waiting.count() >= MAX_WAITING_PER_SKILL
 
 
-def _take_in(agent_id: str, suggestion: Suggestion) -> tuple[Fate, Lesson | None]:
+def _is_plain(suggestion: Suggestion, refusals: Refusals) -> bool:
+    """Whether it is an addition that would not hold up others in its changeset."""
+    op = suggestion.op
+    return op["type"] == "add" and not (
+        suggestion.findings or scan(*op_texts(op)) or refusals.resembling(op["content"])
+    )
+
+
+def _take_in(
+    agent_id: str, suggestion: Suggestion, refusals: Refusals
+) -> tuple[Fate, Lesson | None]:
     """The lesson, with its support recorded, if it is to be proposed or already is."""
     op = suggestion.op
     named = {skill.agent_id: skill for skill in skills_of(agent_id).filter(name=op["skill"])}
@@ -119,6 +129,8 @@ def _take_in(agent_id: str, suggestion: Suggestion) -> tuple[Fate, Lesson | None
     if status in (Changeset.Status.REJECTED, Changeset.Status.APPLIED):
         return "rejected_before", None
     if status not in OPEN and op_digest(op) in ops_refused(agent_id, op["skill"]):
+        return "rejected_before", None
+    if op["type"] == "add" and op["content"] in refusals:
         return "rejected_before", None
     lesson = lesson or Lesson.objects.create(
         agent_id=agent_id, digest=op_digest(op), rule_id=op.get("new_id") or op["bullet_id"]

@@ -76,12 +76,12 @@ class Desk(Caller):
         entries = self.get("/v1/admin/audit", limit=1000)
         return [entry for entry in entries if entry["action"] == action]
 
-    def propose(self, *ops, source="curation", agent_id="default", **fields):
+    def propose(self, *ops, source="curation", agent_id="default", episode_ids=(), **fields):
         """What a learning job does with its ops. Returns the changeset's id."""
         with transaction.atomic():
             agent_lock(agent_id)
             changeset = changeset_draft(agent_id=agent_id, ops=ops, source=source, **fields)
-            changeset_propose(changeset, actor=system_actor(source))
+            changeset_propose(changeset, episode_ids=episode_ids, actor=system_actor(source))
             changeset_submit(changeset, actor=system_actor(source))
         return changeset.id
 
