@@ -25,7 +25,7 @@ class Refusals:
             source=Changeset.Source.REFLECTION,
         )
         latest = refused.order_by("-updated_at").values_list("id", "ops")[:_CHANGESETS_READ]
-        self._rules = {
+        self._rules: dict[str, tuple[str, set[str]]] = {
             wording(op["content"]): (id, _words(op["content"]))
             for id, ops in latest
             for op in ops
