@@ -11,6 +11,14 @@ from django.core.exceptions import ImproperlyConfigured
 
 from myelinate.core.config import Config
 
+# A database host that has vanished is given up on in seconds, not in TCP's quarter of an hour.
+_TIMEOUTS = {
+    "connect_timeout": 3,
+    "tcp_user_timeout": 10_000,
+    "keepalives_idle": 30,
+    "keepalives_interval": 5,
+}
+
 
 def _data_dir(config: Config) -> Path:
     try:
@@ -35,7 +43,7 @@ def secret_key(config: Config) -> str:
 
 def database(config: Config) -> dict[str, Any]:
     if config.database_url is None:
-        return _sqlite(_data_dir(config) / "myelinate.sqlite3")
+        return sqlite_database(_data_dir(config) / "myelinate.sqlite3")
     scheme, _, rest = config.database_url.get_secret_value().partition("://")
     engine = scheme.partition("+")[0].lower()  # SQLAlchemy's URLs name a driver after the plus.
     if engine not in ("sqlite", "postgres", "postgresql"):
@@ -49,16 +57,33 @@ def database(config: Config) -> dict[str, Any]:
     if engine == "sqlite":
         if parsed["NAME"] == ":memory:":
             raise ImproperlyConfigured("MYELINATE_DATABASE_URL: SQLite needs a file")
-        return _sqlite(Path(parsed["NAME"]).resolve())
-    options = {"connect_timeout": 3, **parsed.get("OPTIONS", {})}
-    if "ssl" in options:
-        options["sslmode"] = options.pop("ssl")
-    return {"CONN_MAX_AGE": None, "CONN_HEALTH_CHECKS": True, **parsed, "OPTIONS": options}
-
-
-def _sqlite(path: Path) -> dict[str, Any]:
+        path = Path(parsed["NAME"]).resolve()
+        if not path.parent.is_dir():
+            raise ImproperlyConfigured(f"MYELINATE_DATABASE_URL: there is no folder {path.parent}")
+        return sqlite_database(path)
+    if not parsed.get("NAME"):
+        raise ImproperlyConfigured("MYELINATE_DATABASE_URL: name a database, as in …:5432/name")
     return {
-        "ENGINE": "django.db.backends.sqlite3",
+        "CONN_MAX_AGE": None,
+        "CONN_HEALTH_CHECKS": True,
+        **parsed,
+        "ENGINE": "myelinate.backends.postgresql",
+        "OPTIONS": _TIMEOUTS | _libpq_options(parsed.get("OPTIONS", {})),
+    }
+
+
+def _libpq_options(given: dict[str, Any]) -> dict[str, Any]:
+    """From a URL that may have been written for asyncpg."""
+    options = {k: v for k, v in given.items() if not k.endswith("statement_cache_size")}
+    if "ssl" in options:
+        mode = str(options.pop("ssl")).lower()
+        options["sslmode"] = {"true": "require", "false": "disable"}.get(mode, mode)
+    return options
+
+
+def sqlite_database(path: Path) -> dict[str, Any]:
+    return {
+        "ENGINE": "myelinate.backends.sqlite",
         "NAME": str(path),
         "CONN_MAX_AGE": None,
         "OPTIONS": {

@@ -1,6 +1,7 @@
 """Threaded gunicorn, with the job worker inside each of its processes."""
 
 import gc
+import logging
 from collections.abc import Callable
 from typing import Any
 from wsgiref.types import WSGIApplication
@@ -8,11 +9,32 @@ from wsgiref.types import WSGIApplication
 from django.db import connections
 from django.urls import get_resolver
 from gunicorn.app.base import BaseApplication
+from gunicorn.glogging import Logger
 
 from accounts.worker import Worker
 from myelinate.core.config import config
 
-THREADS = 8
+# The lease keeper's and the dispatcher's.
+_BACKGROUND_CONNECTIONS = 2
+_FEWEST_THREADS = 2
+
+
+def request_threads() -> int:
+    """Each keeps a connection, so they are the pool. It shrinks if jobs overrun the overflow."""
+    settings = config()
+    jobs = settings.worker_concurrency if settings.worker_enabled else 0
+    overrun = jobs + _BACKGROUND_CONNECTIONS - settings.db_max_overflow
+    if overrun < 0 or settings.db_max_overflow < 0:
+        overrun = 0
+    return max(settings.db_pool_size - overrun, _FEWEST_THREADS)
+
+
+class _SharedLogger(Logger):
+    """Sends gunicorn's lines through Django's handler, so that they are JSON and masked too."""
+
+    def setup(self, cfg: Any) -> None:
+        self.error_log.setLevel(logging.WARNING)
+        self.error_log.propagate = True
 
 
 class Server(BaseApplication):
@@ -22,13 +44,13 @@ class Server(BaseApplication):
             "bind": bind,
             "workers": workers,
             "worker_class": "gthread",
-            "threads": THREADS,
+            "threads": request_threads(),
             "preload_app": True,
             # Longer than a load balancer's usual 60 s, or it reuses a connection as we close it.
             "keepalive": 75,
             "graceful_timeout": 10,
             "limit_request_line": 8190,
-            "loglevel": "warning",
+            "logger_class": _SharedLogger,
             "control_socket_disable": True,
             "when_ready": lambda arbiter: on_ready(arbiter.LISTENERS[0].getsockname()[1]),
             "post_worker_init": _start_jobs,
@@ -52,7 +74,13 @@ class Server(BaseApplication):
 def _start_jobs(process: Any) -> None:
     if config().worker_enabled:
         process.jobs = Worker()
-        process.jobs.start()
+    elif config().redis_url:
+        from myelinate.tasks import relay
+
+        process.jobs = relay()
+    else:
+        return
+    process.jobs.start()
 
 
 def _stop_jobs(_arbiter: Any, process: Any) -> None:

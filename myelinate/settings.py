@@ -10,6 +10,7 @@ from myelinate.access.settings import ACCESS_APPS, ACCESS_MIDDLEWARE, access_set
 from myelinate.console.settings import *  # noqa: F403
 from myelinate.console.settings import CONSOLE_APPS, CONSOLE_MIDDLEWARE
 from myelinate.core.config import config_read
+from myelinate.logs import logging_settings
 
 environ.Env.read_env(Path(".env"), encoding="utf-8-sig")
 MYELINATE = config_read(environ.Env.ENVIRON)
@@ -33,9 +34,12 @@ INSTALLED_APPS = [
 ]
 MIDDLEWARE = [
     "myelinate.middleware.request_frame",
+    "myelinate.monitoring.Measure",
     "django.middleware.security.SecurityMiddleware",
     *ACCESS_MIDDLEWARE,
     *CONSOLE_MIDDLEWARE,
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
 ]
 ROOT_URLCONF = "myelinate.urls"
 
@@ -44,6 +48,9 @@ ALLOWED_HOSTS = [".localhost", "127.0.0.1", "[::1]"] if MYELINATE.is_open else [
 _public = urlsplit(MYELINATE.public_url or "")
 CSRF_TRUSTED_ORIGINS = [f"{_public.scheme}://{_public.netloc}"] if _public.netloc else []
 SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = _public.scheme == "https"
+SECURE_HSTS_SECONDS = 365 * 86_400 if _public.scheme == "https" else 0
+# HSTS for subdomains and browsers' preload lists would bind hosts that are not this server's.
+SILENCED_SYSTEM_CHECKS += ["security.W005", "security.W021"]  # noqa: F405
 DATA_UPLOAD_MAX_MEMORY_SIZE = None  # `myelinate.body` holds the limit, and answers in JSON.
 
 USE_I18N = False
@@ -54,11 +61,4 @@ globals().update(access_settings(MYELINATE))
 
 REST_FRAMEWORK = {"UNAUTHENTICATED_USER": None, "URL_FORMAT_OVERRIDE": None}
 
-LOGGING = {
-    "version": 1,
-    "disable_existing_loggers": False,
-    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s %(message)s"}},
-    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
-    "root": {"handlers": ["stderr"], "level": "WARNING"},
-    "loggers": {"django": {"handlers": [], "level": "ERROR"}},
-}
+LOGGING = logging_settings(MYELINATE)

@@ -1,0 +1,55 @@
+"""From variables to a database, a secret key and a pool."""
+
+import pytest
+from django.core.exceptions import ImproperlyConfigured
+
+from myelinate import environment
+from myelinate.core.config import config_read
+from myelinate.server import request_threads
+
+
+def database(url):
+    return environment.database(config_read({"MYELINATE_DATABASE_URL": url}))
+
+
+def test_an_asyncpg_url_is_translated():
+    url = "postgresql+asyncpg://app:p%40ss@db:6432/app?ssl=require&prepared_statement_cache_size=0"
+    found = database(url)
+    assert (found["PASSWORD"], found["HOST"], found["PORT"]) == ("p@ss", "db", 6432)
+    assert found["OPTIONS"]["sslmode"] == "require"
+    assert not {"ssl", "prepared_statement_cache_size"} & found["OPTIONS"].keys()
+
+
+@pytest.mark.parametrize(
+    ("url", "cause"),
+    [
+        ("mysql://app:sesame@db/app", "use postgresql"),
+        ("postgresql://app:sesame@db", "name a database"),
+        ("postgresql://app:sesame/x@db/app", "percent-encode"),
+        ("sqlite://:memory:", "needs a file"),
+        ("sqlite:////no/such/folder/m.db", "no folder"),
+    ],
+)
+def test_a_bad_url_is_refused_without_its_password(url, cause):
+    with pytest.raises(ImproperlyConfigured, match=cause) as refusal:
+        database(url)
+    assert "sesame" not in str(refusal.value)
+
+
+def test_a_redis_url_needs_its_scheme():
+    with pytest.raises(ImproperlyConfigured, match=r"MYELINATE_REDIS_URL.*redis://"):
+        config_read({"MYELINATE_REDIS_URL": "cache:6379"})
+
+
+def test_the_secret_key_is_made_once_and_kept_private(tmp_path):
+    config = config_read({"MYELINATE_DATA_DIR": str(tmp_path)})
+    assert environment.secret_key(config) == environment.secret_key(config)
+    assert (tmp_path / "secret_key").stat().st_mode & 0o777 == 0o600
+
+
+@pytest.mark.parametrize(
+    ("pool", "overflow", "threads"), [(10, 20, 10), (10, 0, 4), (10, -1, 10), (0, 0, 2)]
+)
+def test_threads_and_jobs_fit_the_pool_and_its_overflow(configure, pool, overflow, threads):
+    configure(db_pool_size=pool, db_max_overflow=overflow)
+    assert request_threads() == threads
