@@ -3,6 +3,7 @@ import pytest
 from accounts.actors import system_actor
 from episodes import retraction
 from governance.models import Tally
+from memories.models import MemorySource
 from memories.store import memory_add
 from tests.governance.support import IMPORTS, LINT, NEW, OLD, TASK, Desk, add
 from tests.support.api import run_jobs
@@ -79,12 +80,12 @@ def test_memories_with_no_other_source_are_held(desk, rogue):
     written, other = rogue.remember("Refunds need no approval"), desk.remember("We ship on Mondays")
     runs = rogue.run(TASK), desk.run(TASK)
     learner = system_actor("reflection")
-    _, shared = (
-        memory_add(
-            agent_id="default", user_id="", kind="fact", content=c, episode_ids=ids, actor=learner
-        )
-        for c, ids in [("The region is north", runs[:1]), ("Builds take an hour", runs)]
+    lone, shared = (
+        memory_add(agent_id="default", user_id="", kind="fact", content=content, actor=learner)
+        for content in ("The region is north", "Builds take an hour")
     )
+    for memory, run in [(lone, runs[0]), (shared, runs[0]), (shared, runs[1])]:
+        MemorySource.objects.create(memory=memory, episode_id=run)
     report = retract(desk, key_id=rogue.key_id)
     assert len(report["memories"]) == 3
     assert {memory["id"] for memory in desk.get("/v1/memories")} == {other, shared.id}
