@@ -47,6 +47,11 @@ def messages_of(span: Span, side: Side) -> list[Message]:
     return [each for message in found for each in _plain(message, _USUAL_ROLE[side])]
 
 
+def is_garbled(span: Span, side: Side) -> bool:
+    value = parsed(span.attributes.get(f"gen_ai.{side}.messages"))
+    return isinstance(value, str) and bool(value)
+
+
 def last_resort(span: Span, side: Side) -> list[Message]:
     """What an agent's span gives when no model's span says more.
 

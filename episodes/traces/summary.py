@@ -13,7 +13,7 @@ from pydantic import TypeAdapter, ValidationError
 from episodes.instructions import without_echo
 from episodes.models import Episode
 from episodes.recall import OUTCOMES_TASK_CHARS
-from episodes.traces.messages import Message, last_resort, messages_of, tool_result
+from episodes.traces.messages import Message, is_garbled, last_resort, messages_of, tool_result
 from episodes.traces.report import Report
 from episodes.traces.spans import Span
 from episodes.transcript import calls_of, content_text
@@ -49,6 +49,8 @@ _LABELS = {
     "recall_id": ("myelinate.recall_id",),
     "framework": ("gen_ai.provider.name", "telemetry.sdk.name"),
 }
+# These are prose, not ids: a role that was written in YAML ends in a line break.
+_NAMES, _MAX_NAME_CHARS = ("agent_name", "framework"), 256
 _OUTCOME = "myelinate.outcome"
 _OUTCOMES = Episode.Outcome.values
 _PASSED = "myelinate.verification.passed"
@@ -72,7 +74,7 @@ def summary_of(
 ) -> Summary:
     """Of one trace's spans in one export. `agent_id` is the header's. Refuses a bad id."""
     telling = [span for span in spans if is_of_interest(span)]
-    facts = _transcripts(telling)
+    facts = _transcripts(telling, report)
     if agent_id and telling:
         facts["agent_id"] = [_HEADER_RANK, agent_id]
     for span in telling:
@@ -157,7 +159,8 @@ def _labels(span: Span) -> Iterator[tuple[str, Ranked]]:
             if name in span.attributes or name in span.resource:
                 text, is_shared = _found(span, name)
                 if text.strip():
-                    yield label, [[position, is_shared, *_outermost(span)], _checked(name, text)]
+                    kept = text[:_MAX_NAME_CHARS] if label in _NAMES else _checked(name, text)
+                    yield label, [[position, is_shared, *_outermost(span)], kept]
 
 
 def _verdicts(span: Span, report: Report) -> Iterator[tuple[str, Ranked]]:
@@ -175,7 +178,7 @@ def _verdicts(span: Span, report: Report) -> Iterator[tuple[str, Ranked]]:
         report.note(f"{_PASSED} was ignored: send true or false")
 
 
-def _transcripts(spans: Sequence[Span]) -> dict[str, Ranked]:
+def _transcripts(spans: Sequence[Span], report: Report) -> dict[str, Ranked]:
     facts: dict[str, Ranked] = {}
     for name, role, rank, read in (
         ("agent", "agent", _outermost, _agent),
@@ -185,7 +188,11 @@ def _transcripts(spans: Sequence[Span]) -> dict[str, Ranked]:
     ):
         if span := min((s for s in spans if s.role == role), key=rank, default=None):
             timed = {"start": span.start, "end": span.end, "error": masked(span.error)}
-            facts[name] = [rank(span), timed | read(span)]
+            said = read(span)
+            facts[name] = [rank(span), timed | said]
+            for side in ("input", "output"):
+                if said.get(side) == [] and is_garbled(span, side):
+                    report.note(f"gen_ai.{side}.messages was ignored: it is cut short, or not JSON")
     return facts
 
 

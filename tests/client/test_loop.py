@@ -95,7 +95,7 @@ def test_any_value_can_be_recorded(api):
 
     loop = []
     loop.append(loop)
-    with Learner("support", timeout=30) as learner, learner.turn("ab\0 \ud83d " * 2) as turn:
+    with Learner("support", timeout=30) as learner, learner.turn("a\0 \ud83d", user_id=7) as turn:
         turn.add_tool_call(
             "find", {(1, 2): {3}}, Order(date(2027, 1, 8), float("nan")), OSError("x")
         )
@@ -109,7 +109,7 @@ def test_any_value_can_be_recorded(api):
             "error": "x",
         }
     ]
-    assert episode["metadata"] == {"loop": ["..."]}
+    assert (episode["metadata"], episode["scope"]["user_id"]) == ({"loop": ["..."]}, "7")
 
 
 @pytest.mark.parametrize(

@@ -155,7 +155,7 @@ def test_what_waits_is_bounded(api, proxy, monkeypatch, caplog):
             learner.remember(f"{number} " + "tea " * 250)
         proxy.fault = None
         assert learner.flush(30)
-    assert len(api.get("/v1/memories?agent_id=support").json()) == 2
+    assert len(api.get("/v1/memories?agent_id=support&include_history=true").json()) == 2
     assert caplog.text.count("too much is waiting") == 2
 
 

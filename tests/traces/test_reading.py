@@ -11,6 +11,7 @@ from tests.traces.support import (
     new_trace,
     recorded,
     said,
+    send,
     span,
     tool_span,
 )
@@ -98,6 +99,12 @@ def test_a_completion_that_cannot_be_read_is_not_the_answer(reviewer, raw):
     assert episode["messages"] == [{"role": "user", "content": "Hi"}]
 
 
+def test_messages_cut_by_an_attribute_limit_are_reported(agent):
+    reply = send(agent, model_span(more={"gen_ai.input.messages": said(*CHAT)[:60]}))
+    assert "gen_ai.input.messages was ignored" in reply["partialSuccess"]["errorMessage"]
+    assert reply["episode_ids"]
+
+
 def test_the_root_says_more_than_its_model_spans(reviewer):
     root = {"openinference.span.kind": "AGENT", "input.value": "Why?", "output.value": "Because."}
     episode = recorded(reviewer, model_span("Context: ... Question: Why?"), span(root))
@@ -152,7 +159,16 @@ def test_the_order_of_an_agents_names(reviewer):
 
 
 def test_any_name_gets_an_id_of_its_own(reviewer):
-    names = ["Support Agent", "サポート", "営業", "*", "Büro", "Bäro", "a b" * 80]
+    names = [
+        "Support Agent",
+        "サポート",
+        "営業",
+        "*",
+        "Büro",
+        "Bäro",
+        "a b" * 200,
+        "Senior\nAnalyst\n",
+    ]
     ids = [agent_of(reviewer, {"gen_ai.agent.name": name}) for name in names]
     assert ids[0] == "support-agent"
     assert len({*ids, "default", "*"}) == len(names) + 2

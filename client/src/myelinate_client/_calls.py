@@ -8,7 +8,7 @@ from urllib.parse import quote, urlencode
 import httpx
 
 from myelinate_client._link import Call, Link
-from myelinate_client._values import Answer, MemoryKind, Recall, Run
+from myelinate_client._values import Answer, MemoryKind, Recall, Run, as_id
 
 _MAX_QUERY_CHARS = 100_000
 _ASK_SECONDS = 60
@@ -42,7 +42,7 @@ class Calls:
         self._link = Link(http, timeout)
 
     def _scope(self, user_id: str | None) -> dict[str, Any]:
-        return {"agent_id": self.agent_id, "user_id": user_id}
+        return {"agent_id": self.agent_id, "user_id": as_id(user_id)}
 
     def _recall(
         self, query: str, user_id: str | None, session_id: str | None, max_chars: int | None
@@ -50,7 +50,7 @@ class Calls:
         body = {
             "scope": self._scope(user_id),
             "query": query[:_MAX_QUERY_CHARS],
-            "session_id": session_id,
+            "session_id": as_id(session_id),
             "max_chars": max_chars,
         }
         return Call("POST", "/v1/recall", _recall_read, body)

@@ -88,7 +88,7 @@ class Run:
     def _essentials(self) -> dict[str, Any]:
         return {
             "idempotency_key": self._key,
-            "session_id": self.session_id,
+            "session_id": as_id(self.session_id),
             "recall_id": self.recall.recall_id,
             "task": self.task,
             "outcome": self.outcome,
@@ -100,6 +100,11 @@ class Run:
 
     def _transcript(self) -> dict[str, Any]:
         return {"messages": self.messages, "tool_calls": self.tool_calls, "metadata": self.metadata}
+
+
+def as_id(value: object) -> str | None:
+    """Ids often come as numbers, for which the server would refuse the whole run."""
+    return None if value is None else str(value)
 
 
 def as_json(value: Any, outer: tuple[int, ...] = ()) -> Any:
