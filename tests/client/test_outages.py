@@ -152,10 +152,11 @@ def test_what_waits_is_bounded(api, proxy, monkeypatch, caplog):
     with Learner("support", url=proxy.url, timeout=TIMEOUT) as learner:
         proxy.fault = "busy"
         for number in range(4):
-            learner.remember(f"{number} " + "tea " * 250)
+            with learner.turn(f"{number} " + "tea " * 160):
+                pass
         proxy.fault = None
         assert learner.flush(30)
-    assert len(api.get("/v1/memories?agent_id=support&include_history=true").json()) == 2
+    assert [episode["task"][0] for episode in episodes(api)] == ["0", "1"]
     assert caplog.text.count("too much is waiting") == 2
 
 

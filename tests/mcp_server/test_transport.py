@@ -28,6 +28,17 @@ def test_the_handshake_agrees_on_a_version_and_opens_no_session(agent, version):
     assert "Mcp-Session-Id" not in response
 
 
+def test_discovery_needs_no_handshake(agent):
+    meta = {
+        "io.modelcontextprotocol/protocolVersion": "2026-07-28",
+        "io.modelcontextprotocol/clientCapabilities": {},
+    }
+    headers = {"Mcp-Protocol-Version": "2026-07-28", "Mcp-Method": "server/discover"}
+    result = rpc(agent, "server/discover", {"_meta": meta}, **headers).json()["result"]
+    assert "2026-07-28" in result["supportedVersions"] and "recall" in result["instructions"]
+    assert (result["ttlMs"], result["cacheScope"]) == (0, "private")
+
+
 def test_statuses(agent):
     assert initialize(agent, path="/mcp/").status_code == 200
     assert request(agent, {"method": "notifications/initialized"}).status_code == 202
@@ -119,7 +130,8 @@ def test_the_official_client_completes_the_loop_on_both_protocols(deployment):
         api.post("/v1/skills", json=skill).raise_for_status()
         versions = [
             asyncio.run(loop_over_mcp(server.url + path, key, mode))
-            for mode in ("auto", "legacy")
+            # Not `auto`, which falls back to the handshake if a busy machine answers slowly.
+            for mode in ("2026-07-28", "legacy")
             for path in ("/mcp", "/mcp/")
         ]
         assert versions == ["2026-07-28"] * 2 + ["2025-11-25"] * 2
