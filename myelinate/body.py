@@ -10,6 +10,8 @@ import zlib
 from collections.abc import Iterable
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
+from gunicorn.http.wsgi import Response as GunicornResponse
+
 from myelinate.core.config import config
 from myelinate.core.errors import Refusal, TooLarge
 
@@ -28,12 +30,21 @@ def with_whole_body(application: WSGIApplication) -> WSGIApplication:
             body = _read(environ, config().max_request_bytes)
         except Refusal as refusal:
             body, environ[BODY_REFUSAL] = b"", refusal.with_traceback(None)
+            _announce_close(start_response)
         environ["wsgi.input"] = io.BytesIO(body)
         environ["CONTENT_LENGTH"] = str(len(body))
         environ["CONTENT_TYPE"] = _NEEDLESS_PARAMETER.sub("", environ.get("CONTENT_TYPE", ""))
         return application(environ, start_response)
 
     return wrapped
+
+
+def _announce_close(start_response: StartResponse) -> None:
+    """gunicorn hangs up on a large unread body, but only after it has promised keep-alive, so the
+    client's next request is lost. It ignores a `Connection` header from us."""
+    response = getattr(start_response, "__self__", None)
+    if isinstance(response, GunicornResponse):
+        response.force_close()
 
 
 def _read(environ: WSGIEnvironment, limit: int) -> bytes:

@@ -50,6 +50,7 @@ def test_a_body_is_read_whole_up_to_the_limit(chunked, encoding, encode, api):
         assert reply.status_code == 413
         assert reply.json() == {"detail": f"request body is larger than {LIMIT} bytes"}
         assert reply.headers["X-Request-Id"]
+        assert reply.headers["Connection"] == "close"
         assert api.get("/healthz").status_code == 200
 
 

@@ -71,12 +71,19 @@ class AgentCard(Card):
     agent_id: str
 
 
+class HeldTrace(TypedDict):
+    trace_id: str
+    updated_at: datetime
+    spans: Any
+
+
 class UserData(TypedDict):
     user_id: str
     episodes: list[RunWithFeedback]
     recalls: list[LoggedRecall]
     memories: list[Memory]
     profiles: list[AgentCard]
+    otel_pending: list[HeldTrace]
 
 
 class Erased(TypedDict):
