@@ -15,6 +15,7 @@ from episodes.insights import insights_of
 from episodes.lift import arms_in, comparable, daily_series, lift_of, sample_ratio
 from governance.models import Tally
 from governance.tallies import WHOLE_AGENT
+from learning.curate import curation_start
 from learning.reflect import reflection_start
 from myelinate.console.charts import Point, chart_of
 from myelinate.console.lists import Listing
@@ -71,7 +72,12 @@ def reflect(request: Request, id: str) -> None:
     messages.success(request, "The learner will now read this agent's new runs.")
 
 
-@page("agent", scope="review", actions=[reflect])
+def curate(request: Request, id: str) -> None:
+    curation_start(find(agents(), id).agent_id)
+    messages.success(request, "This agent's skills will now be tidied. Any edit is a changeset.")
+
+
+@page("agent", scope="review", actions=[reflect, curate])
 def agent_page(request: Request, id: str) -> Context:
     agent = find(agents(), id)
     insights = insights_of(agent.agent_id)

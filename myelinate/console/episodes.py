@@ -8,7 +8,7 @@ from accounts.tenancy import find
 from episodes.api import Retraction
 from episodes.models import TRANSCRIPT, Episode
 from episodes.retraction import retract
-from episodes.selectors import feedback_of, learning_outcome
+from episodes.selectors import changesets_fed, feedback_of, learning_outcome
 from episodes.transcript import calls_of, content_text, turns_of
 from myelinate.console.lists import Listing, by_agent, choice
 from myelinate.console.pages import Context, fields_read, page
@@ -44,6 +44,7 @@ def episode_page(request: Request, id: str) -> Context:
         "turns": turns,
         "shows_task": all(turn.get("text") != episode.task for turn in turns),
         "feedback": feedback_of([episode])[episode.id],
+        "changesets": changesets_fed(episode),
         "learning": learning_outcome(episode),
     }
 

@@ -60,5 +60,5 @@ def _for_reviewers() -> Context:
         "canary_count": running.count(),
         "reports": lift_reports(busiest[:_AGENTS], days=_DAYS),
         "has_more_agents": len(busiest) > _AGENTS,
-        "problem_rules": [r for a in busiest for r in problem_rules(a.agent_id, limit=_ROWS)],
+        "problem_rules": problem_rules(None, limit=_ROWS),
     }

@@ -14,6 +14,7 @@ from myelinate.console.site import Request, View
 
 Choices = Iterable[tuple[str, Any]]
 _LAST_PAGE = 10**6
+_SEARCH_CHARS = 200
 
 
 class UncountedList(ChangeList):
@@ -37,8 +38,10 @@ class Choice(admin.SimpleListFilter):
         return True
 
     def queryset(self, request: HttpRequest, queryset: QuerySet) -> QuerySet:
-        value = self.value()
-        return queryset.filter(**{str(self.parameter_name): value}) if value else queryset
+        if not (value := self.value()):
+            return queryset
+        is_known = value in dict(self.lookup_choices)
+        return queryset.filter(**{str(self.parameter_name): value}) if is_known else queryset.none()
 
 
 def choice(field: str, title: str, choices: Callable[[], Choices]) -> type[Choice]:
@@ -104,6 +107,11 @@ class Listing(admin.ModelAdmin):
             del context["opts"]
             context |= self.list_context(request, context["list"].result_list)
         return response
+
+    def get_search_results(
+        self, request: HttpRequest, queryset: QuerySet, search_term: str
+    ) -> tuple[QuerySet, bool]:
+        return super().get_search_results(request, queryset, search_term[:_SEARCH_CHARS])
 
     def list_context(self, request: Request, rows: list[Any]) -> Context:
         return {}

@@ -42,10 +42,13 @@ def word_diff(old: str, new: str) -> SafeString:
     for is_same, removed, added in _changes(_TOKEN.findall(old), _TOKEN.findall(new)):
         html = _with_findings(new, start, start + len(added), spans)
         start += len(added)
-        if removed and not is_same:
-            parts.append(f"<del>{visible(removed)}</del>")
-        parts.append(f"<ins>{html}</ins>" if added and not is_same else html)
+        parts.append(html if is_same else _tagged("del", visible(removed)) + _tagged("ins", html))
     return mark_safe("".join(parts))
+
+
+def _tagged(tag: str, html: str) -> str:
+    words = html.rstrip(" ") or html
+    return f"<{tag}>{words}</{tag}>{html[len(words) :]}" if html else ""
 
 
 def _changes(old: list[str], new: list[str]) -> Iterator[tuple[bool, str, str]]:

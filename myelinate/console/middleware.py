@@ -1,10 +1,12 @@
 """Sessions, static files and browser protections, which API requests pass by."""
 
+from typing import cast
+
 from django.contrib.auth.middleware import AuthenticationMiddleware
 from django.contrib.messages.middleware import MessageMiddleware
 from django.contrib.sessions.middleware import SessionMiddleware
 from django.http import HttpRequest, HttpResponseBadRequest, HttpResponseBase
-from whitenoise.middleware import WhiteNoiseMiddleware
+from whitenoise.middleware import WhiteNoiseMiddleware  # type: ignore[import-untyped]
 
 from myelinate.middleware import Handler
 
@@ -18,7 +20,9 @@ CONTENT_SECURITY_POLICY = (
 
 def browser_only(get_response: Handler) -> Handler:
     static_files: Handler = WhiteNoiseMiddleware(get_response)
-    with_session = SessionMiddleware(AuthenticationMiddleware(MessageMiddleware(get_response)))
+    with_session = get_response
+    for layer in (MessageMiddleware, AuthenticationMiddleware, SessionMiddleware):
+        with_session = cast(Handler, layer(with_session))
 
     def handle(request: HttpRequest) -> HttpResponseBase:
         if request.path.startswith("/static/"):

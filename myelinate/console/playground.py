@@ -1,5 +1,7 @@
 """What an agent would be given for a task, and why. It writes nothing."""
 
+import re
+
 from accounts.agents import agent_state
 from episodes.inputs import RecallRequest
 from episodes.recall import recall_preview
@@ -10,30 +12,37 @@ from myelinate.console.site import Request
 from myelinate.core.config import config
 from myelinate.core.fields import Scope
 from myelinate.core.search import Query
+from myelinate.core.words import terms
 from skills.index import skill_index
 
 _TERMS_SHOWN = 8
+_WORD = re.compile(r"\b[A-Za-z][a-z]+\b")
+_WORDS_READ = 500
 
 
 def recall(request: Request) -> Context:
     asked = fields_read(RecallRequest, request.POST, scope=fields_read(Scope, request.POST))
     answer = recall_preview(asked)
     state, query = agent_state(asked.scope.agent_id), Query(asked.query)
+    # The rankers know stems, and people their own words.
+    words = {
+        term: word for word in _WORD.findall(asked.query)[:_WORDS_READ] for term in terms(word)
+    }
+
+    def strongest(parts: dict[str, float]) -> list[tuple[str, float]]:
+        return [(words.get(term, term), part) for term, part in parts.items()][:_TERMS_SHOWN]
+
     with skill_index(state) as index:
         for skill in (*answer["skills"], *answer["skill_index"]):
-            skill["terms"] = _strongest(index.ranker.explain(query, skill["name"]))
+            skill["terms"] = strongest(index.ranker.explain(query, skill["name"]))
     for owner in {asked.scope.user_id, ""}:
         if state.own is None:
             break
         with memory_index(state.own, owner) as memories:
             for memory in answer["memories"]:
-                if terms := memories.ranker.explain(query, memory["id"]):
-                    memory["terms"] = _strongest(terms)
+                if parts := memories.ranker.explain(query, memory["id"]):
+                    memory["terms"] = strongest(parts)
     return {"answer": answer, "posted": request.POST, "min_score": config().recall_min_score}
-
-
-def _strongest(terms: dict[str, float]) -> list[tuple[str, float]]:
-    return list(terms.items())[:_TERMS_SHOWN]
 
 
 @page("playground", scope="review", actions=[recall])

@@ -12,6 +12,7 @@ from accounts.models import Agent, ApiKey, Membership, User
 from myelinate.core.errors import Forbidden
 
 TENANT_KEY = "tenant"
+BY_LINK_KEY = "by_link"
 
 
 def session_start(

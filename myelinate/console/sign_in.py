@@ -14,7 +14,7 @@ from accounts.installation import SECRET_KEY_MISMATCH, secret_key_matches
 from accounts.models import User
 from accounts.users import sign_in_link_redeem
 from myelinate.access.limits import client_address, is_over_limit
-from myelinate.console.session import session_start, tenants_of
+from myelinate.console.session import BY_LINK_KEY, session_start, tenants_of
 from myelinate.console.site import site
 from myelinate.core.errors import Forbidden, Refusal
 from myelinate.core.ids import digest
@@ -67,6 +67,7 @@ def sign_in_by_link(request: HttpRequest, token: str) -> HttpResponse:
         words = "This link was used or has expired. `myelinate adduser` prints a new one."
         return _form(request, Forbidden(words))
     session_start(request, *redeemed)
+    request.session[BY_LINK_KEY] = True
     return HttpResponseRedirect(HOME)
 
 

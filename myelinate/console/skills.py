@@ -4,16 +4,19 @@ from django.contrib import messages
 from django.core.paginator import Paginator
 from django.http import HttpResponseBase
 
+from accounts.models import Job
 from accounts.tenancy import find
 from governance.api import Disable, Rollback
 from governance.control import skill_disable, skill_lock, skill_pin, skill_rollback
 from governance.models import Changeset
+from learning.evolve import evolution_start
 from myelinate.console.diff import diff_of, heading_of
 from myelinate.console.editor import new_skill_page, skill_edit_page
 from myelinate.console.lists import Listing, by_agent, choice
 from myelinate.console.pages import Context, download, fields_read, page
 from myelinate.console.site import Request
 from myelinate.console.tags import url_of
+from myelinate.core.config import config
 from myelinate.core.errors import Conflict, NotFound
 from skills.evidence import rule_evidence, success_rate, uses_of
 from skills.models import Skill, SkillVersion
@@ -41,12 +44,18 @@ def disable(request: Request, id: str) -> None:
     messages.success(request, "No agent gets it now." if wish.disabled else "Agents get it again.")
 
 
-@page("skill", scope="review", actions=[pin, lock, disable])
+def evolve(request: Request, id: str) -> None:
+    evolution_start(id)
+    messages.success(request, "Evolution is queued. A better version would come as a changeset.")
+
+
+@page("skill", scope="review", actions=[pin, lock, disable, evolve])
 def skill_page(request: Request, id: str) -> Context:
     skill = find(Skill.objects, id)
     document, use, evidence = document_of(skill), uses_of([id])[id], rule_evidence([id])
     rules = Paginator(document.rules, _RULES_PER_PAGE).get_page(request.GET.get("rules"))
     versions = SkillVersion.objects.filter(skill=skill).defer("content").order_by("-version")
+    evolutions = Job.objects.filter(kind="evolve", lane=f"{skill.agent_id} {skill.id}")
     pending = Changeset.objects.filter(
         agent_id=skill.agent_id, skill_name=skill.name, status=Changeset.Status.PENDING
     )
@@ -64,6 +73,8 @@ def skill_page(request: Request, id: str) -> Context:
             for rule in rules
         ],
         "versions": Paginator(versions, _VERSIONS_PER_PAGE).get_page(request.GET.get("versions")),
+        "has_model": config().has_model,
+        "evolution": evolutions.order_by("-created_at").first(),
         "pending_count": pending.count(),
     }
 

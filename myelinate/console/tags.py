@@ -29,13 +29,20 @@ _PLACES = {
 _PUBLIC_ID = re.compile(rf"({'|'.join(_PLACES)})_[0-9A-Za-z]+")
 _CODE = re.compile(r"(?<!`)`([^`\n]+)`(?!`)")
 _TONES = {
-    "good": "applied active promoted success done low",
+    "good": "applied active promoted success done",
     "warn": "pending medium partial stale expired",
     "bad": "rejected failed failure high deprecated undone revoked retracted",
     "info": "canary running approved queued",
 }
 _TONE_OF = {word: tone for tone, words in _TONES.items() for word in words.split()}
 _LABELS = {"approved": "queued", "deprecated": "disabled"}
+_SYSTEM_PARTS = {
+    "policy": "policy",
+    "guard": "the guard",
+    "canary": "the canary",
+    "reflect": "the learner",
+    "cli": "the command line",
+}
 _OP_WORDS = {
     "add": "adds {} rule{}",
     "update": "edits {} rule{}",
@@ -46,7 +53,6 @@ _OP_WORDS = {
 }
 _FINDING_WORDS = {
     "secret": "Secret",
-    "injection": "Prompt injection",
     "personal": "Personal data",
     "size": "Over the size limit, in characters",
     "lint:too-long": "A rule is long",
@@ -69,7 +75,7 @@ def icon(name: str) -> SafeString:
 
 @register.filter
 def badge(value: str, suffix: str = "") -> SafeString:
-    words = f"{_LABELS.get(value, value)} {suffix}".strip().capitalize()
+    words = f"{_LABELS.get(value, value)} {suffix}".strip().replace("_", " ").capitalize()
     return format_html('<span class="badge {}">{}</span>', _TONE_OF.get(value, ""), words)
 
 
@@ -120,6 +126,18 @@ def agent_name(agent_id: str) -> str:
 
 
 @register.filter
+def who(actor: str) -> str:
+    kind, _, name = actor.partition(":")
+    if kind == "key":
+        return format_html(
+            '<span title="{}">API key {}</span>', actor, name.removeprefix("key_")[:6]
+        )
+    if kind == "system":
+        return _SYSTEM_PARTS.get(name, actor)
+    return name if kind == "user" else actor
+
+
+@register.filter
 def ops_summary(ops: list[dict[str, Any]]) -> str:
     counts = Counter(op["type"] for op in ops)
     if counts["create_skill"]:
@@ -146,6 +164,8 @@ def lint(findings: list[str]) -> list[str]:
 
 @register.filter
 def finding_words(finding: str) -> str:
+    if finding.startswith("injection:"):  # The rest is a pattern, and the text is highlighted.
+        return "Wording that looks like prompt injection"
     for prefix, words in _FINDING_WORDS.items():
         if finding.startswith(prefix):
             detail = re.sub(r"[-_]", " ", finding.removeprefix(prefix).lstrip(":"))

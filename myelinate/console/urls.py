@@ -17,6 +17,7 @@ from myelinate.console import (
     memories,
     playground,
     policy,
+    privacy,
     queue,
     records,
     sign_in,
@@ -42,6 +43,7 @@ PAGES = {
     "account/": account.account_page,
     "playground/": playground.playground_page,
     "policy/": policy.policy_page,
+    "privacy/": privacy.privacy_page,
     "usage/": records.usage_page,
 }
 for model, listing in _LISTS.items():

@@ -1,12 +1,15 @@
 import pytest
-from django.core.cache import cache
+from django.core.cache import caches
 
+from tests.console.scene import scene_build
 from tests.console.support import Member
 
 
 @pytest.fixture(autouse=True)
 def fresh_rate_limits():
-    cache.clear()
+    yield
+    for cache in caches.all():
+        cache.clear()
 
 
 @pytest.fixture
@@ -17,3 +20,8 @@ def member(db):
 @pytest.fixture
 def owner(db):
     return Member("root", "review", "admin")
+
+
+@pytest.fixture
+def scene(db):
+    return scene_build()

@@ -27,7 +27,7 @@ class Member:
 
     def see(self, path, *, expect=200, **query):
         response = self.client.get(path, query_params=query or None)
-        assert response.status_code == expect
+        assert response.status_code == expect, path
         return response.getvalue().decode()
 
     def do(self, path, action, *, expect=200, **fields):
