@@ -5,6 +5,7 @@ import threading
 import pytest
 from django.core.servers.basehttp import ThreadedWSGIServer, WSGIRequestHandler
 from django.core.wsgi import get_wsgi_application
+from django.db import connections
 from playwright.sync_api import expect
 
 from tests.console.scene import AGENT, scene_build
@@ -44,6 +45,7 @@ def visit(site, browser):
         return page
 
     yield window
+    connections.close_all()  # Under Playwright's event loop, Django opened one of its own.
     assert not problems
 
 

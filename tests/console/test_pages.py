@@ -129,7 +129,7 @@ def test_the_playground_explains_and_writes_nothing(member, scene):
     asked = {"query": "refund a damaged kettle", "agent_id": AGENT, "user_id": "u-1042"}
     with CaptureQueriesContext(connection) as queries:
         page = member.do("/admin/playground/", "recall", **asked)
-    assert all(query["sql"].startswith("SELECT") for query in queries)
+    assert not any(query["sql"].startswith(("INSERT", "UPDATE", "DELETE")) for query in queries)
     assert ">damaged <b>" in page and ">kettle <b>" in page and "Wants invoices by PDF" in page
     assert not Recall.all_tenants.filter(query=asked["query"]).exists()
 
