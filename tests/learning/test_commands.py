@@ -46,7 +46,9 @@ def test_a_folder_of_skills_imports_and_says_what_it_skipped(command, reviewer, 
 
     *skipped, total = out.splitlines()
     assert (code, total) == (1, "applied=2 skipped=3")
-    assert all(why in line for why, line in zip(["UTF-8", "line 1", "same name"], skipped, strict=True))
+    assert all(
+        why in line for why, line in zip(["UTF-8", "line 1", "same name"], skipped, strict=True)
+    )
     assert rules(reviewer, "first") == rules(reviewer, "second") == ["Check the card first."]
     assert command("import", tmp_path / "a", "--tenant", TENANT) == (0, "unchanged=1 skipped=0\n")
 

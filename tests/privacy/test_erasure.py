@@ -13,7 +13,7 @@ from governance.tallies import unit_key
 from memories import index
 from tests.learning.model_support import DESCRIPTION, RULE, SKILL, teaching
 from tests.support.api import run_jobs
-from tests.traces.support import export, span
+from tests.traces.support import send, span
 
 USER = "crm/zq7user@example.com"
 WORDS = "zq7words"
@@ -37,7 +37,10 @@ HOLD_USER_DATA = {
 HOLD_NONE = {
     *(f"accounts.{name}" for name in ["Agent", "ApiKey", "AuditEntry", "Installation", "Timer"]),
     *(f"accounts.{name}" for name in ["Membership", "Reservation", "SignInLink", "Usage", "User"]),
-    *(f"governance.{name}" for name in ["ChangesetRun", "Experiment", "Lesson", "Support", "Tally"]),
+    *(
+        f"governance.{name}"
+        for name in ["ChangesetRun", "Experiment", "Lesson", "Support", "Tally"]
+    ),
     *(f"skills.{name}" for name in ["RuleEffect", "RuleSetUse", "RuleSource", "Skill", "SkillUse"]),
     *("skills.SkillVersion", "skills.StatusChange", "learning.KeptApart", "learning.Nomination"),
     *("access.Identity", "auth.Group", "auth.Permission", "contenttypes.ContentType"),
@@ -123,7 +126,7 @@ def filled(reviewer, model, configure):
     model.answers["Reply"] = {"answer": "No.", "evidence": []}
     reviewer.post("/v1/ask", {"scope": {"user_id": USER}, "question": said})
     tool = {"gen_ai.operation.name": "execute_tool", "gen_ai.tool.call.result": said}
-    export(reviewer, span(tool | {"user.id": USER}, parent="ab" * 8))
+    send(reviewer, span(tool | {"user.id": USER}, child=True))
     model.answers["Reflections"] = {"tags": [], "lessons": []}
     learn()
     reviewer.recall(said, user_id=USER)
