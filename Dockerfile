@@ -3,7 +3,7 @@ WORKDIR /source
 COPY requirements.txt .
 RUN python -m venv /opt/myelinate && /opt/myelinate/bin/pip install --no-cache-dir -r requirements.txt
 COPY . .
-RUN /opt/myelinate/bin/pip install --no-cache-dir --no-deps .
+RUN /opt/myelinate/bin/pip install --no-cache-dir .
 
 FROM python:3.11-slim
 RUN useradd --uid 10001 --no-create-home myelinate && install -d -o myelinate -m 700 /data

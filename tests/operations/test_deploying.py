@@ -1,0 +1,123 @@
+"""The wheel, installed outside the checkout, and the console behind a TLS proxy."""
+
+import os
+import re
+import ssl
+import subprocess
+import sys
+import sysconfig
+import threading
+from contextlib import contextmanager
+from http.client import HTTPConnection
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import httpx
+import pytest
+
+from tests.support.server import ROOT, Deployment, kill
+
+pytestmark = pytest.mark.usefixtures("once")
+
+
+def test_the_wheel_runs_the_demo_and_a_styled_console(tmp_path):
+    def run(*command):
+        result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+        assert result.returncode == 0, result.stderr
+
+    pip = [sys.executable, "-m", "pip"]
+    run(*pip, "wheel", "--no-deps", ROOT)
+    run(sys.executable, "-m", "venv", "--without-pip", "venv")
+    run(*pip, "--python", "venv", "install", "--no-deps", *tmp_path.glob("*.whl"))
+    # It borrows our dependencies, but not the `.pth` file that points at the checkout.
+    [packages] = tmp_path.glob("venv/lib/*/site-packages")
+    (packages / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
+    demo = subprocess.Popen(
+        [tmp_path / "venv/bin/myelinate", "demo"],
+        cwd=tmp_path,
+        env={"PATH": os.environ["PATH"], "TMPDIR": str(tmp_path)},
+        stdout=subprocess.PIPE,
+        text=True,
+        start_new_session=True,
+    )
+    try:
+        link = next(line.split()[1] for line in demo.stdout if line.startswith("Console  http"))
+        with httpx.Client(trust_env=False, follow_redirects=True, timeout=60) as browser:
+            home = signed_in(browser, link)
+            assets = re.findall(r'"(/static/[^"]+)"', home.text)
+            assert {"/static/console/base.css", "/static/unfold/css/styles.css"} <= set(assets)
+            assert all(browser.get(home.url.join(path)).status_code == 200 for path in assets)
+    finally:
+        kill(demo)
+
+
+def signed_in(browser, link):
+    home = browser.get(link)
+    assert home.raise_for_status().url.path == "/admin/"
+    return home
+
+
+class Forward(BaseHTTPRequestHandler):
+    """As nginx does by default, it names the upstream in `Host`."""
+
+    def do_GET(self):
+        upstream = HTTPConnection(self.server.upstream)
+        headers = {k: v for k, v in self.headers.items() if k.lower() != "host"}
+        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        upstream.request(self.command, self.path, body, headers | self.server.adds)
+        answer = upstream.getresponse()
+        self.send_response_only(answer.status)
+        for name, value in answer.getheaders():
+            if name not in ("Connection", "Transfer-Encoding"):
+                self.send_header(name, value)
+        self.end_headers()
+        self.wfile.write(answer.read())
+        upstream.close()
+
+    do_POST = do_GET
+
+
+@contextmanager
+def tls_proxy(certificate, key):
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(certificate, key)
+    with ThreadingHTTPServer(("127.0.0.1", 0), Forward) as proxy:
+        proxy.socket = context.wrap_socket(proxy.socket, server_side=True)
+        threading.Thread(target=proxy.serve_forever, daemon=True).start()
+        try:
+            yield proxy
+        finally:
+            proxy.shutdown()
+
+
+def test_behind_a_tls_proxy_cookies_are_secure_and_the_deploy_check_is_clean(tmp_path, program):
+    certificate, key = tmp_path / "certificate.pem", tmp_path / "key.pem"
+    request = "req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
+    make = [program("openssl"), *request.split(), "-out", certificate, "-keyout", key]
+    subprocess.run(make, check=True, capture_output=True)
+    trust = ssl.create_default_context(cafile=certificate)
+    with tls_proxy(certificate, key) as proxy:
+        deployment = Deployment(tmp_path, public_url=f"https://127.0.0.1:{proxy.server_port}")
+        try:
+            server = deployment.serve()
+            proxy.upstream = server.url.removeprefix("http://")
+            # A proxy that is not in FORWARDED_ALLOW_IPS is as one that adds no header.
+            for proxy.adds in ({}, {"X-Forwarded-Proto": "https"}):
+                link = deployment.command("adduser", "ada", "--tenant", "acme").stdout.strip()
+                with httpx.Client(verify=trust, trust_env=False, follow_redirects=True) as browser:
+                    browser.timeout = 60
+                    home = signed_in(browser, link)
+                    assert [cookie.secure for cookie in browser.cookies.jar] == [True, True]
+                    token = re.search(r'name="csrfmiddlewaretoken" value="(\w+)"', home.text)[1]
+                    browser.post(
+                        home.url.join("account/"),
+                        data={"csrfmiddlewaretoken": token, "do": "sign_out"},
+                        headers={"Origin": deployment.settings["public_url"]},
+                    ).raise_for_status()
+                    assert browser.get(home.url).url.path == "/admin/login/"
+            assert home.headers["Strict-Transport-Security"] == "max-age=31536000"
+            with server.client() as probe:
+                assert probe.get("/readyz").status_code == 200  # Plain HTTP is not redirected.
+        finally:
+            deployment.stop()
+    report = deployment.command("check", "--deploy").stderr
+    assert re.findall(r"\((\w+\.[WE]\d+)\)", report) == ["security.W008"]
