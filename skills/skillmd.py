@@ -6,7 +6,7 @@ from dataclasses import replace
 from skills.document import Document, Rule, unused_rule_id
 from skills.skillmd_blocks import block_render, blocks, stands_alone
 from skills.skillmd_errors import BrokenSkillFile, IncompleteSkillFile
-from skills.skillmd_front import front_parse, front_render, storable
+from skills.skillmd_front import ODD_SPACES, front_parse, front_render, storable
 from skills.skillmd_outline import Entry, marker_of, outline, placed, section_of
 
 __all__ = [
@@ -21,8 +21,8 @@ __all__ = [
 MAX_HEADING_CHARS = 2_000_000
 """Every rule stores its headings, so one long heading over many rules multiplies."""
 
-_OPENING = re.compile(r"\s*+---[ \t]*\n")
-_CLOSING = re.compile(r"^(?:---|\.\.\.)[ \t]*$", re.MULTILINE)
+_OPENING = re.compile(rf"\s*+---[ \t{ODD_SPACES}]*\n")
+_CLOSING = re.compile(rf"^(?:---|\.\.\.)[ \t{ODD_SPACES}]*$", re.MULTILINE)
 
 
 def skillmd_parse(markdown: str) -> Document:

@@ -20,6 +20,8 @@ from skills.skillmd_errors import BrokenSkillFile, IncompleteSkillFile
 MAX_DEPTH = 32
 MAX_TOKENS = 20_000
 MAX_EXPANDED_CHARS = 250_000
+# Web pages and word processors put these in place of a space. To YAML they are letters.
+ODD_SPACES = "\u00a0\u2000-\u200b\u202f\u3000"
 
 _CORE = "tag:yaml.org,2002:"
 _SAFE_TAGS = {*yaml.SafeLoader.yaml_constructors, f"{_CORE}merge", f"{_CORE}value"}
@@ -31,6 +33,8 @@ _OPENERS = (
 )
 _CLOSERS = (yaml.BlockEndToken, yaml.FlowMappingEndToken, yaml.FlowSequenceEndToken)
 _COMMENT = re.compile(r"#[^\n\x85\u2028\u2029]*")
+_ODD_SYNTAX = re.compile(rf"^ *(?:[\w-]+:|-)?[{ODD_SPACES}]", re.MULTILINE)
+_ODD_INDENT = re.compile(f"[{ODD_SPACES}]")
 _NAME = re.compile(r"[a-z0-9][a-z0-9-]{1,63}")
 _PLAIN = "name: ''\ndescription: ''\n"
 _FIRST_LINE = 2
@@ -54,7 +58,17 @@ def slug(text: str) -> str:
 
 def front_parse(source: str) -> Document:
     """A document with no rules. Raises BrokenSkillFile."""
-    front = _load(source)
+    try:
+        return _document(_load(source))
+    except BrokenSkillFile:
+        if odd := _ODD_SYNTAX.search(source):
+            line = _FIRST_LINE + source.count("\n", 0, odd.end())
+            space = unicodedata.name(odd[0][-1]).lower()
+            raise BrokenSkillFile(line, f"replace the {space} with a plain space") from None
+        raise
+
+
+def _document(front: _Front) -> Document:
     entries = front.entries
     name, description = slug(_required(entries, "name")), _required(entries, "description")
     if not _NAME.fullmatch(name):
@@ -162,6 +176,8 @@ def _expanded(root: Node) -> Node:
         # A quarter of the token limit, so that the copy can be scanned again.
         if depth > MAX_DEPTH or nodes > MAX_TOKENS // 4 or chars > MAX_EXPANDED_CHARS:
             raise _broken(node, _TOO_LARGE)
+        if isinstance(node, MappingNode) and any(map(_is_oddly_indented, dict(node.value))):
+            raise _broken(node, "a key starts with an unusual space")
         if node.tag not in _SAFE_TAGS:
             raise _broken(node, "custom YAML tags are not supported")
         result: Node
@@ -176,6 +192,10 @@ def _expanded(root: Node) -> Node:
         return result
 
     return copy(root, 1)
+
+
+def _is_oddly_indented(key: Node) -> bool:
+    return isinstance(key, ScalarNode) and not key.style and bool(_ODD_INDENT.match(key.value))
 
 
 def storable(text: str) -> str:

@@ -139,6 +139,25 @@ def test_broken_file_names_its_line(text, line):
     assert not isinstance(caught.value, IncompleteSkillFile)
 
 
+@pytest.mark.parametrize(
+    ("text", "line"),
+    [
+        ("---\nname:\xa0ab\ndescription: Text\n---\n", 2),
+        ("---\nname: ab\ndescription:\xa0Text\n---\n", 3),
+        (with_front("metadata:\n\xa0\xa0tags: [a]"), 5),
+        (with_front("tools:\n-\xa0git"), 5),
+    ],
+)
+def test_a_no_break_space_that_yaml_misreads_is_named(text, line):
+    with pytest.raises(BrokenSkillFile, match=f"^line {line}: replace the no-break space"):
+        skillmd_parse(text)
+
+
+def test_a_no_break_space_is_harmless_in_text_and_after_the_dashes():
+    text = "---\xa0\nname: ab\ndescription: |\n  Note:\xa010\xa0km\n---\xa0\n"
+    assert skillmd_parse(text).description == "Note:\xa010\xa0km"
+
+
 def test_parser_work_is_bounded():
     with pytest.raises(BrokenSkillFile, match="too many"):
         body_parse(">```\na\n" * 20_000)
