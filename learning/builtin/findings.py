@@ -17,6 +17,14 @@ MAX_VARIANTS_PER_SHAPE = 8
 MAX_CORRECTIONS_PER_RUN = 5
 MAX_CORRECTION_CHARS = 2000
 
+# A message with no other word, such as "expected …, got …", gives an agent nothing to act on.
+_BARE_VERDICT = frozenset(
+    terms("""
+    expected unexpected got actual received found want wrong incorrect mismatch match equal differs
+    answer result output response value unknown error occurred something went
+    """)
+)
+
 
 @dataclass(eq=False)
 class Finding:
@@ -43,10 +51,10 @@ def findings_in(runs: Sequence[Run]) -> list[Finding]:
     failed = [run for run in runs if run.reward < 1]
     shapes = _by_shape(sighting for run in failed for sighting in _verifier_sightings(run))
     findings = [
-        Finding(_template(variant), verified=_run_ids(variant))
+        Finding(template, verified=_run_ids(variant))
         for group in _by_shape(_with_bare_values_blanked(shapes))
         for variant in _variants(group)
-        if variant[0].template.wording
+        if (template := _template(variant)).wording and not _BARE_VERDICT.issuperset(template.words)
     ]
     index = TemplateIndex[Finding]()
     if corrections := list(_corrections(runs)):
