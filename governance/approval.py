@@ -17,7 +17,7 @@ from governance.changesets import (
 )
 from governance.holds import hold_reason
 from governance.models import Changeset, Experiment, Lesson, Support
-from governance.ops import ops_apply
+from governance.ops import ops_apply, rule_id_of
 from governance.proposal import base_document, episode_ids_of
 from myelinate.core.errors import Conflict, Forbidden
 from myelinate.core.masking import masked
@@ -56,6 +56,8 @@ def next_step(changeset: Changeset) -> Step:
         and policy.governance_mode == "auto"
         and not changeset.skip_canary
         and changeset.risk != Changeset.Risk.LOW
+        # A canary keeps the incumbent unless the candidate wins, and a bad rule must go anyway.
+        and changeset.source != Changeset.Source.RETRACTION
         and skill.is_served
         and uses_of([skill.id])[skill.id].uses >= policy.canary_min_samples
     )
@@ -183,15 +185,26 @@ def changeset_apply(
     changeset_move(changeset, Changeset.Status.APPLIED)
     if changeset.is_learned:
         _pass_on_evidence(changeset)
+    elif changeset.source == Changeset.Source.RETRACTION:
+        _reopen_lessons(changeset)
     versions = {skill.id: skill.version}
     audit_record("changeset.applied", changeset.id, actor, versions=versions, reason=reason)
     changeset_announce("changeset.applied", changeset)
 
 
+def _reopen_lessons(retraction: Changeset) -> None:
+    """Their runs were at fault and not their words, so other runs may teach them again."""
+    Lesson.objects.filter(
+        changeset__skill_id=retraction.skill_id,
+        changeset__status=Changeset.Status.APPLIED,
+        rule_id__in=[op["bullet_id"] for op in retraction.ops],
+    ).update(changeset=None)
+
+
 def _pass_on_evidence(changeset: Changeset) -> None:
     lessons = {lesson.rule_id: lesson for lesson in Lesson.objects.filter(changeset=changeset)}
     for op in changeset.ops:
-        rule_id = op.get("new_id") or op.get("bullet_id")
+        rule_id = rule_id_of(op)
         if op.get("merged_into"):
             evidence_merge(changeset.skill_id, rule_id=rule_id, into=op["merged_into"])
         elif op["type"] in ("add", "update") and rule_id in lessons:

@@ -12,10 +12,9 @@ from governance.changesets import changeset_draft, changeset_fail, changeset_pro
 from governance.corroboration import independent_runs
 from governance.holds import has_room, hold_reason
 from governance.models import OPEN, Changeset, Lesson, Support
-from governance.ops import Op, OpConflict, op_digest, op_texts
+from governance.ops import Op, OpConflict, op_digest, op_texts, rule_id_of
 from governance.refusals import Refusals
 from governance.revisions import changeset_repropose
-from governance.upkeep import ops_refused
 from myelinate.core.errors import Conflict
 from myelinate.core.ids import wording
 from myelinate.core.scan import scan
@@ -109,7 +108,7 @@ def _take_in(
     op = suggestion.op
     named = {skill.agent_id: skill for skill in skills_of(agent_id).filter(name=op["skill"])}
     own = named.get(agent_id)
-    if _is_read_only(own, named.values()):
+    if _is_read_only(own, named.values()) or (not own and _is_twin(agent_id, op["skill"])):
         return "read_only", None
     live = {rule.id: wording(rule.content) for rule in document_of(own).rules} if own else {}
     lesson = Lesson.objects.filter(agent_id=agent_id, digest=op_digest(op)).first()
@@ -126,14 +125,10 @@ def _take_in(
             sources_add(own.id, stated_by, suggestion.runs)
         return "already_known", None
     # Applied and no longer there: someone took it out again.
-    if status in (Changeset.Status.REJECTED, Changeset.Status.APPLIED):
-        return "rejected_before", None
-    if status not in OPEN and op_digest(op) in ops_refused(agent_id, op["skill"]):
-        return "rejected_before", None
-    if op["type"] == "add" and op["content"] in refusals:
+    if status in (Changeset.Status.REJECTED, Changeset.Status.APPLIED) or op in refusals:
         return "rejected_before", None
     lesson = lesson or Lesson.objects.create(
-        agent_id=agent_id, digest=op_digest(op), rule_id=op.get("new_id") or op["bullet_id"]
+        agent_id=agent_id, digest=op_digest(op), rule_id=rule_id_of(op)
     )
     _support_add(lesson, suggestion)
     return "proposed", lesson
@@ -155,6 +150,13 @@ def _is_read_only(own: Skill | None, named: Iterable[Skill]) -> bool:
     if own and (own.locked or own.status == Skill.Status.DEPRECATED):
         return True
     return (own is None or own.is_learned) and any(skill.locked for skill in named)
+
+
+def _is_twin(agent_id: str, name: str) -> bool:
+    """Whether a new skill would carry on a disabled one, as `deploys-2` does `deploys`."""
+    stem, _, number = name.rpartition("-")
+    original = skill_own(agent_id, stem) if number.isdigit() else None
+    return original is not None and original.status == Skill.Status.DEPRECATED
 
 
 def _reconsider(changeset: Changeset, actor: Actor) -> None:

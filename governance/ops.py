@@ -70,6 +70,11 @@ def op_texts(op: Op) -> list[str]:
     return [text for text in texts if text]
 
 
+def rule_id_of(op: Op) -> str:
+    """The rule that the op adds or changes, if any."""
+    return op.get("new_id") or op.get("bullet_id", "")
+
+
 def op_digest(op: Op) -> str:
     """The same for ops that make the same edit, whatever their reasons and new ids."""
     text = op.get("content") or op.get("description") or ""

@@ -1,26 +1,35 @@
-"""Learned rules that were turned down, so that they do not return under another name or phrase."""
+"""Edits that were turned down, so that they do not return, under any name or phrase."""
 
 import re
+from functools import cache, partial
 
 from django.db.models import Q
 
 from governance.models import Changeset
+from governance.ops import Op, op_digest
 from myelinate.core.ids import wording
 from skills.models import Skill
 
+REFUSED = Q(status=Changeset.Status.REJECTED) | ~Q(undone_by="")
+
 _CHANGESETS_READ = 500
 _LEAST_OVERLAP = 0.7
+
+
+def ops_refused(agent_id: str, skill_name: str) -> set[str]:
+    """The digests of the ops that were rejected or undone, whoever proposed them."""
+    refused = Changeset.objects.filter(REFUSED, agent_id=agent_id, skill_name=skill_name)
+    return {op_digest(op) for ops in refused.values_list("ops", flat=True) for op in ops}
 
 
 class Refusals:
     """What one agent's reviewers, canaries and guard rejected, undid or disabled."""
 
     def __init__(self, agent_id: str) -> None:
+        self._ops_in = cache(partial(ops_refused, agent_id))
         disabled = Skill.objects.filter(agent_id=agent_id, status=Skill.Status.DEPRECATED)
         refused = Changeset.objects.filter(
-            Q(status=Changeset.Status.REJECTED)
-            | ~Q(undone_by="")
-            | Q(status=Changeset.Status.APPLIED, skill_id__in=disabled.values("id")),
+            REFUSED | Q(status=Changeset.Status.APPLIED, skill_id__in=disabled.values("id")),
             agent_id=agent_id,
             source=Changeset.Source.REFLECTION,
         )
@@ -32,8 +41,11 @@ class Refusals:
             if op["type"] == "add"
         }
 
-    def __contains__(self, text: str) -> bool:
-        return wording(text) in self._rules
+    def __contains__(self, op: Op) -> bool:
+        """Whether this edit was refused in its own skill or, for a new rule, in any."""
+        if op["type"] == "add" and wording(op["content"]) in self._rules:
+            return True
+        return op_digest(op) in self._ops_in(op["skill"])
 
     def resembling(self, text: str) -> str:
         """The id of a refused changeset with a rule in nearly these words, or nothing."""

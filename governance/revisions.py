@@ -1,6 +1,6 @@
 """A changeset is never altered. Re-proposing or editing it makes one that supersedes it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import cast
 
 from django.db import transaction
@@ -17,15 +17,20 @@ from governance.approval import (
 )
 from governance.changesets import changeset_draft, changeset_fail, changeset_lock, changeset_propose
 from governance.models import Changeset, Lesson
-from governance.ops import Op, OpConflict, ops_rebase
+from governance.ops import Op, OpConflict, ops_rebase, rule_id_of
 from governance.proposal import base_document, episode_ids_of
 from myelinate.core.errors import BadField, Conflict
 from skills.selectors import document_of, skill_own
 
 
 @transaction.atomic
-def changeset_repropose(*, changeset_id: str, actor: Actor) -> Changeset:
-    """The same ops on the current version, judged afresh by policy. Raises Conflict."""
+def changeset_repropose(
+    *, changeset_id: str, without: Collection[str] = (), actor: Actor
+) -> Changeset:
+    """The same ops on the current version, judged afresh by policy. Raises Conflict.
+
+    `without` names rules whose ops are left out.
+    """
     old = changeset_lock(changeset_id)
     if old.superseded_by:
         raise Conflict(f"changeset is superseded by {old.superseded_by}")
@@ -36,7 +41,8 @@ def changeset_repropose(*, changeset_id: str, actor: Actor) -> Changeset:
         raise Conflict("changeset is pending on the current version: review it instead")
     # The text is the same, and what redaction hid from the scan cannot be found in it again.
     standing = [finding for finding in old.findings if not finding.startswith(("size:", "lint:"))]
-    new = _supersede(old, old.ops, authors=old.authors, findings=standing, actor=actor)
+    ops = [op for op in old.ops if rule_id_of(op) not in without]
+    new = _supersede(old, ops, authors=old.authors, findings=standing, actor=actor)
     changeset_submit(new, actor=actor)
     return new
 

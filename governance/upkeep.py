@@ -3,22 +3,15 @@
 from collections.abc import Collection, Sequence
 from typing import Any
 
-from django.db.models import Q
-
 from accounts.actors import system_actor
 from governance.approval import changeset_submit, obstacle_to
 from governance.changesets import changeset_draft, changeset_fail, changeset_propose
 from governance.models import OPEN, Changeset
 from governance.ops import Op, op_digest
+from governance.refusals import REFUSED, ops_refused
 from skills.models import Skill
 
-REFUSED = Q(status=Changeset.Status.REJECTED) | ~Q(undone_by="")
-
-
-def ops_refused(agent_id: str, skill_name: str) -> set[str]:
-    """The digests of the ops that were rejected or undone, whoever proposed them."""
-    refused = Changeset.objects.filter(REFUSED, agent_id=agent_id, skill_name=skill_name)
-    return {op_digest(op) for ops in refused.values_list("ops", flat=True) for op in ops}
+__all__ = ["REFUSED", "has_open_proposal", "ops_refused", "upkeep_propose"]
 
 
 def has_open_proposal(skill: Skill, source: str) -> bool:

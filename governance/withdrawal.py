@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,10 +12,12 @@ from accounts.actors import Actor
 from governance.approval import changeset_submit
 from governance.canary import canary_stop
 from governance.changesets import changeset_draft, changeset_fail, changeset_propose
-from governance.models import OPEN, Changeset, ChangesetRun, Support
-from governance.ops import Op
+from governance.models import OPEN, Changeset, ChangesetRun, Lesson, Support
+from governance.ops import Op, rule_id_of
+from governance.revisions import changeset_repropose
+from myelinate.core.errors import Conflict
 from skills.document import Rule
-from skills.models import RuleSource, Skill, SkillVersion
+from skills.models import RuleSource, Skill
 from skills.selectors import document_of
 
 
@@ -49,7 +52,8 @@ def unsupported_remove(withdrawn: Withdrawn, *, reason: str, actor: Actor) -> di
 
     Returns the rules that the runs taught, and the changesets closed and proposed.
     """
-    closed = _close_unsupported(withdrawn.changeset_ids, actor)
+    closed = _trim_unsupported(withdrawn, actor)
+    closed += _close_unsupported(withdrawn.changeset_ids, actor)
     rule_ids = defaultdict(set)
     for skill_id, rule_id in withdrawn.rules:
         rule_ids[skill_id].add(rule_id)
@@ -58,6 +62,8 @@ def unsupported_remove(withdrawn: Withdrawn, *, reason: str, actor: Actor) -> di
         sources = RuleSource.objects.filter(skill_id=skill.id, rule_id__in=rule_ids[skill.id])
         supported = set(sources.values_list("rule_id", flat=True).distinct())
         rules = [rule for rule in document_of(skill).rules if rule.id in rule_ids[skill.id]]
+        written = _written(skill)
+        supported.update(rule.id for rule in rules if written.get(rule.id) == rule.content)
         taught += [
             {
                 "skill_id": skill.id,
@@ -68,7 +74,8 @@ def unsupported_remove(withdrawn: Withdrawn, *, reason: str, actor: Actor) -> di
             }
             for rule in rules
         ]
-        if ops := [_undoing(skill, rule, reason) for rule in rules if rule.id not in supported]:
+        bare = [rule for rule in rules if rule.id not in supported]
+        if ops := [_undoing(skill, rule, written.get(rule.id), reason) for rule in bare]:
             changeset = changeset_draft(
                 agent_id=skill.agent_id,
                 ops=ops,
@@ -95,17 +102,44 @@ def _close_unsupported(changeset_ids: Collection[str], actor: Actor) -> list[str
     return [changeset.id for changeset in closing]
 
 
-def _undoing(skill: Skill, rule: Rule, reason: str) -> Op:
+def _trim_unsupported(withdrawn: Withdrawn, actor: Actor) -> list[str]:
+    """Close the proposals that hold a lesson with no run left, and propose the rest again."""
+    closed = []
+    has_support = Exists(Support.objects.filter(lesson=OuterRef("pk")))
+    waiting = [Changeset.Status.PENDING, Changeset.Status.APPROVED]
+    for old in Changeset.objects.filter(pk__in=withdrawn.changeset_ids, status__in=waiting):
+        lessons = Lesson.objects.filter(changeset=old, rule_id__in=map(rule_id_of, old.ops))
+        bare = set(lessons.filter(~has_support).values_list("rule_id", flat=True))
+        if bare and lessons.filter(has_support).exists():
+            lessons.filter(rule_id__in=bare).update(changeset=None)
+            changeset_fail(old, reason="the runs behind a part of it were withdrawn", actor=actor)
+            closed.append(old.id)
+            with suppress(Conflict):  # Then the rest is proposed when it next recurs.
+                new = changeset_repropose(changeset_id=old.id, without=bare, actor=actor)
+                withdrawn.changeset_ids.add(new.id)
+    return closed
+
+
+def _written(skill: Skill) -> dict[str, str]:
+    """The words that a person last gave each rule."""
+    authored = Changeset.objects.filter(
+        agent_id=skill.agent_id,
+        skill_name=skill.name,
+        source__in=[Changeset.Source.API, Changeset.Source.IMPORT],
+        status=Changeset.Status.APPLIED,
+        undone_by="",
+    )
+    return {
+        rule_id_of(op): op["content"]
+        for ops in authored.order_by("applied_version").values_list("ops", flat=True)
+        for op in ops
+        if "content" in op
+    }
+
+
+def _undoing(skill: Skill, rule: Rule, written: str | None, reason: str) -> Op:
     """A rule that a person wrote and learning reworded gets its old words back."""
-    authored = [Changeset.Source.API, Changeset.Source.IMPORT]
-    last = SkillVersion.objects.filter(skill=skill, source__in=authored).order_by("version").last()
-    for old in last.document.rules if last else ():
-        if old.id == rule.id and old.content != rule.content:
-            return Op(
-                type="update",
-                skill=skill.name,
-                bullet_id=old.id,
-                content=old.content,
-                reason=reason,
-            )
-    return Op(type="remove", skill=skill.name, bullet_id=rule.id, reason=reason)
+    op = Op(type="remove", skill=skill.name, bullet_id=rule.id, reason=reason)
+    if written:
+        op["type"], op["content"] = "update", written
+    return op

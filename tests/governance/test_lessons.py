@@ -179,3 +179,19 @@ def test_a_corroborated_injection_is_held_and_holds_nothing_else(desk):
         desk.fail(number, LINT, order)
     [rule], [held] = learned_rules(desk), desk.changesets("pending")
     assert "E501" in rule and held["hold_reason"] == "the safety scan flagged it"
+
+
+def test_a_disabled_skill_gets_no_numbered_twin_until_it_is_enabled(desk):
+    desk.author(*SKILL, DOCS)
+    desk.control("disable", SKILL[0])
+    runs = [desk.fail(number) for number in (0, 1)]
+    assert (learned_rules(desk), fate(desk, runs[-1])) == ([DOCS], "read_only")
+    desk.control("disable", SKILL[0], disabled=False)
+    desk.fail(2)
+    assert len(desk.learned()["bullets"]) == 2
+
+
+@pytest.mark.parametrize("verdict", ["Wrong answer", "expected 4{}, got 1{}", "Output mismatch"])
+def test_a_verdict_that_names_no_fault_teaches_nothing(desk, verdict):
+    runs = [desk.fail(number, verdict) for number in (0, 1)]
+    assert (desk.changesets(), fate(desk, runs[-1])) == ([], "nothing_new")

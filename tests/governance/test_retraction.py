@@ -5,7 +5,7 @@ from episodes import retraction
 from governance.models import Tally
 from memories.models import MemorySource
 from memories.store import memory_add
-from tests.governance.support import IMPORTS, LINT, NEW, OLD, TASK, Desk, add
+from tests.governance.support import CODING, IMPORTS, LINT, NEW, OLD, TASK, Desk, add
 from tests.support.api import run_jobs
 
 
@@ -143,3 +143,52 @@ def test_who_may_retract_what(desk, rogue, outsider):
         desk.post("/v1/retractions", unclear, expect=422)
     assert retract(Desk("review", agent_ids=["other"]), key_id=rogue.key_id)["episodes"] == 1
     assert not desk.export()[0]["retracted"]
+
+
+def test_an_approved_removal_applies_at_once_however_busy_the_skill(desk, rogue):
+    desk.policy(canary_min_samples=2)
+    for number in (0, 1):
+        rogue.fail(number)
+    desk.traffic(2, "success", task=CODING[5])
+    [removal] = retract(desk, key_id=rogue.key_id)["changeset_ids"]
+    assert (desk.approve(removal), desk.learned()["bullets"]) == ("applied", [])
+
+
+def test_other_runs_can_teach_a_retracted_rule_again(desk, rogue):
+    for number in (0, 1):
+        rogue.fail(number)
+    desk.approve(*retract(desk, key_id=rogue.key_id)["changeset_ids"])
+    runs = [desk.fail(number) for number in (2, 3)]
+    [rule] = desk.learned()["bullets"]
+    assert sorted(rule["sources"]) == sorted(runs)
+
+
+def test_a_persons_rule_is_never_put_up_for_removal(desk):
+    desk.write()
+    bad = desk.run(TASK)
+    desk.approve(desk.propose_edit(episode_ids=[bad]))
+    desk.control("rollback", version=1)
+    report = retract(desk, episode_id=bad)
+    assert (report["changeset_ids"], report["rules"][0]["has_other_support"]) == ([], True)
+
+
+def test_a_persons_wording_returns_though_they_saved_the_skill_since(desk):
+    desk.write()
+    bad, other = desk.run(TASK), "Tell the on-call engineer first"
+    desk.approve(desk.propose_edit(episode_ids=[bad]))
+    desk.write(NEW, other)
+    desk.approve(*retract(desk, episode_id=bad)["changeset_ids"])
+    assert desk.rules() == [OLD, other]
+
+
+def test_a_retracted_lesson_does_not_ride_along_in_a_waiting_proposal(desk, rogue):
+    desk.author("python-function", "Write a Python function", "Keep functions short and plain")
+    desk.policy(preset="regulated", holdout_rate=0)
+    for number, (caller, message) in enumerate([(rogue, IMPORTS), (desk, LINT)] * 2):
+        verification = {"passed": False, "details": message.format(number, number)}
+        caller.run(CODING[number], verification=verification)
+    run_jobs()
+    [both] = desk.changesets("pending")
+    assert retract(desk, key_id=rogue.key_id)["closed_changeset_ids"] == [both["id"]]
+    [rest] = desk.changesets("pending")
+    assert ["E501" in op["content"] for op in rest["ops"]] == [True]
