@@ -8,6 +8,7 @@ import sys
 import threading
 import time
 from contextlib import suppress
+from textwrap import dedent
 
 import httpx
 import pytest
@@ -42,6 +43,10 @@ def proxy(api):
             response = self.forward(body)
             self.reply(response.content, response.status_code)
 
+        def slow(self, body):
+            time.sleep(1.2 * TIMEOUT)
+            self.pass_on(body)
+
         def lose_reply(self, body):
             self.forward(body)
 
@@ -58,7 +63,7 @@ def proxy(api):
             self.reply({"detail": "the database is unavailable"}, 503)
 
         def limited(self, body):
-            self.reply({"detail": "rate limit exceeded"}, 429, {"Retry-After": "60"})
+            self.reply({"detail": "rate limit exceeded"}, 429, {"Retry-After": proxy.retry_after})
 
         def bug(self, body):
             self.reply(b"", 500) if b"poison" in body else self.pass_on(body)
@@ -67,7 +72,7 @@ def proxy(api):
             self.reply(b"<html>Sign in</html>")
 
     with serving(Handler) as proxy:
-        proxy.fault, proxy.seen = None, []
+        proxy.fault, proxy.seen, proxy.retry_after = None, [], "60"
         yield proxy
         ended.set()
 
@@ -160,24 +165,21 @@ def test_what_waits_is_bounded(api, proxy, monkeypatch, caplog):
     assert caplog.text.count("too much is waiting") == 2
 
 
-def test_a_program_ends_though_the_server_is_gone():
-    script = (
-        "from myelinate_client import Learner\n"
-        "with Learner(timeout=0.2).turn('task') as turn: print(repr(turn.instructions))"
+def run_script(script, **variables):
+    return subprocess.run(
+        [sys.executable, "-c", "from myelinate_client import Learner\n" + dedent(script)],
+        env=os.environ | {"PYTHONPATH": str(ROOT / "client/src")} | variables,
+        capture_output=True,
+        text=True,
+        timeout=60,
     )
+
+
+def test_a_program_ends_though_the_server_is_gone():
+    script = "with Learner(timeout=0.2).turn('task') as turn: print(repr(turn.instructions))"
     with socket.socket() as unused:
         unused.bind(("127.0.0.1", 0))  # Bound but not listening, so connections are refused.
-        variables = {
-            "MYELINATE_URL": f"http://127.0.0.1:{unused.getsockname()[1]}",
-            "PYTHONPATH": str(ROOT / "client/src"),
-        }
-        done = subprocess.run(
-            [sys.executable, "-c", script],
-            env=os.environ | variables,
-            capture_output=True,
-            text=True,
-            timeout=30,
-        )
+        done = run_script(script, MYELINATE_URL=f"http://127.0.0.1:{unused.getsockname()[1]}")
     assert (done.returncode, done.stdout) == (0, "''\n")
     assert "unreachable" in done.stderr and "1 writes" in done.stderr
 
@@ -187,3 +189,47 @@ def test_the_programmers_own_mistakes_are_raised():
         Learner(url="learner.internal")
     with pytest.raises(ValueError, match="from 0 to 1"):
         Learner(url="http://127.0.0.1").feedback("ep_1", 5)
+
+
+def test_closing_waits_for_a_server_that_is_slow_but_works(api, proxy):
+    with Learner("support", url=proxy.url, timeout=TIMEOUT) as learner:
+        proxy.fault = "slow"
+        run_turns(learner, 2)
+    assert [episode["reward"] for episode in episodes(api)] == [1, 1]
+
+
+def test_closing_waits_out_a_rate_limit(api, proxy):
+    with Learner("support", url=proxy.url, timeout=0.2) as learner:
+        proxy.fault, proxy.retry_after = "limited", "2"
+        run_turns(learner, 3)
+        threading.Timer(1.5, setattr, [proxy, "fault", None]).start()
+    assert [episode["reward"] for episode in episodes(api)] == [1, 1, 1]
+
+
+@pytest.mark.parametrize("fault", ["hang", "busy", "limited"])
+def test_closing_gives_up_on_a_server_that_stores_nothing(proxy, fault, caplog):
+    with Learner("support", url=proxy.url, timeout=0.1) as learner:
+        proxy.fault, proxy.retry_after = fault, "1"
+        _, started = run_turns(learner, 3), time.monotonic()
+    assert time.monotonic() - started < 10
+    assert "closing with 3 writes" in caplog.text
+
+
+def test_forked_workers_get_their_own_answers_and_a_program_loses_nothing_at_its_end(api):
+    done = run_script(
+        """
+        import multiprocessing
+        learner = Learner("support", timeout=20)
+        users = ["ada", "bob", "cy", "dee"]
+        for user in users:
+            learner.remember(f"{user} drinks tea", user_id=user)
+
+        def is_own(user):
+            with learner.turn("Who drinks tea?", user_id=user) as turn:
+                return [m["content"] for m in turn.recall.memories] == [f"{user} drinks tea"]
+
+        with multiprocessing.get_context("fork").Pool(4) as pool:
+            print(sum(pool.map(is_own, users * 5, 1)), is_own("ada"))
+        """
+    )
+    assert (done.stdout, len(episodes(api))) == ("20 True\n", 21), done.stderr

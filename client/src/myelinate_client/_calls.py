@@ -2,6 +2,7 @@
 
 import os
 from concurrent.futures import Future
+from functools import partial
 from typing import Any
 from urllib.parse import quote, urlencode
 
@@ -38,8 +39,11 @@ class Calls:
         if tenant:
             headers["X-Tenant-Id"] = tenant.encode()
         self.agent_id, self.framework = agent_id, framework
-        http = httpx.Client(base_url=url, headers={k.encode(): v for k, v in headers.items()})
-        self._link = Link(http, timeout)
+        encoded = {name.encode(): value for name, value in headers.items()}
+        connect = partial(
+            httpx.Client, base_url=url, headers=encoded, verify=httpx.create_ssl_context()
+        )
+        self._link = Link(connect, timeout)
 
     def _scope(self, user_id: str | None) -> dict[str, Any]:
         return {"agent_id": self.agent_id, "user_id": as_id(user_id)}

@@ -8,7 +8,9 @@ DNS. And a write that is being retried outlives the event loop that made it.
 import atexit
 import json
 import logging
+import os
 import random
+import sys
 import threading
 import time
 import weakref
@@ -16,6 +18,7 @@ from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any, Generic, TypeVar
 
 import httpx
@@ -31,6 +34,7 @@ _HTTP_SECONDS = 30
 _FIRST_PAUSE, _LONGEST_PAUSE, _LONGEST_RETRY_AFTER = 0.1, 5.0, 60
 _BUSY = (408, 429, 502, 503, 504)
 _ATTEMPTS_AFTER_500 = 5
+_TIMEOUTS_WHEN_SLOW = 5
 
 
 @dataclass
@@ -56,15 +60,24 @@ class Call(Generic[T]):
 
 
 class Link:
-    def __init__(self, http: httpx.Client, timeout: float) -> None:
-        self._http, self.timeout = http, timeout
+    def __init__(self, connect: Callable[[], httpx.Client], timeout: float) -> None:
+        self._connect, self.timeout = connect, timeout
+        self._is_closed = False
+        self.begin()
+        self._http()
+        _links.add(self)
+
+    def begin(self) -> None:
+        """Also after a fork: on a shared socket, a process would read another's replies. The
+        writes that were waiting are the parent's to send."""
+        self._http = cache(self._connect)  # Most children never use it.
         self._state = threading.Condition()
-        self._is_down = self._is_closed = False
-        self._unsent = self._unsent_bytes = 0
+        self._is_down = False
+        self._unsent = self._unsent_bytes = self._settled = 0
+        self._patience = self.timeout * _TIMEOUTS_WHEN_SLOW
         self._backlog: deque[Call[Any]] = deque()
         self._retrier: threading.Thread | None = None
         self._hurry = threading.Event()
-        _links.add(self)
 
     def start(self, call: Call[Any]) -> float:
         """Returns how many seconds its result is worth waiting for. Never raises."""
@@ -103,10 +116,7 @@ class Link:
             why = "the learner is closed" if self._is_closed else "too much is waiting to be sent"
             log.warning("%s was not sent: %s", call.path, why)
             return True
-        if self._is_down and not call.is_write:
-            self._retry_later(None)  # Threads do not survive a fork.
-            return True
-        return False
+        return self._is_down and not call.is_write
 
     def gave_up_on(self, call: Call[Any]) -> None:
         if call.slow_seconds:
@@ -166,13 +176,21 @@ class Link:
     ) -> httpx.Response | None:
         started, limit = time.monotonic(), max(slow_seconds or self.timeout, _HTTP_SECONDS)
         try:
-            response = self._http.request(method, path, content=content, timeout=limit)
+            response = self._http().request(method, path, content=content, timeout=limit)
         except Exception as error:  # Whatever it is, the agent is not to see it.
+            self._patience = 0
             self._went_down(repr(error))
             return None
+        self._patience = self._patience_after(response)
         if time.monotonic() - started < self.timeout:
             self._is_down = False
         return response
+
+    def _patience_after(self, response: httpx.Response) -> float:
+        """How many seconds beyond the time-out the next write is worth waiting for, at closing."""
+        if response.is_server_error:
+            return 0
+        return _retry_after(response) + self.timeout * _TIMEOUTS_WHEN_SLOW
 
     def _settles(self, call: Call[Any], response: httpx.Response | None) -> bool:
         """Gives the call its result, unless it is to be sent again."""
@@ -196,6 +214,7 @@ class Link:
         if call.is_write:
             with self._state:
                 self._unsent -= 1
+                self._settled += 1
                 self._unsent_bytes -= len(call.content)
                 self._state.notify_all()
         return True
@@ -206,14 +225,27 @@ class Link:
                 self._hurry.set()
             return self._state.wait_for(lambda: not self._unsent, timeout)
 
+    def _drain(self) -> bool:
+        """Wait on while the server is only slow, or has said when its rate limit ends."""
+        with self._state:
+            if self._patience:
+                log.warning("waiting to send %d writes to Myelinate", self._unsent)
+            while self._unsent:
+                settled, since = self._settled, time.monotonic()
+                while self._settled == settled:
+                    if time.monotonic() > since + self._patience:
+                        return False
+                    self._state.wait(_FIRST_PAUSE)
+        return True
+
     def close(self) -> None:
         if self._is_closed:
             return
-        if not self.flush(self.timeout):
+        if not (self.flush(self.timeout) or self._drain()):
             log.warning("closing with %d writes that Myelinate has not confirmed", self._unsent)
         self._is_closed = True
         self._hurry.set()
-        self._http.close()
+        self._http().close()
 
 
 _links: weakref.WeakSet[Link] = weakref.WeakSet()
@@ -223,6 +255,15 @@ _links: weakref.WeakSet[Link] = weakref.WeakSet()
 def _close_all() -> None:
     for link in list(_links):
         link.close()
+
+
+def _begin_all() -> None:
+    for link in list(_links):
+        link.begin()
+
+
+if sys.platform != "win32":
+    os.register_at_fork(after_in_child=_begin_all)
 
 
 def _parsed(call: Call[T], response: httpx.Response) -> T | None:
