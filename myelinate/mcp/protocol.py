@@ -82,6 +82,7 @@ def _failed(reason: str) -> types.CallToolResult:
 
 _server: Server[Any] = Server(
     "myelinate",
+    version="1",  # Of the interface, as in the OpenAPI document.
     instructions=INSTRUCTIONS,
     on_list_tools=_list_tools,
     on_call_tool=_call_tool,

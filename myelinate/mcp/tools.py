@@ -15,7 +15,7 @@ from episodes.inputs import NewEpisode, NewFeedback, RecallRequest
 from episodes.record import episodes_record, feedback_give
 from learning import ask as asking
 from memories.store import memory_add
-from myelinate.core.errors import NotFound, Refusal
+from myelinate.core.errors import Forbidden, NotFound, Refusal
 from myelinate.core.fields import AgentId, CallerId, Input, NotBlank, Remark, Scope, ShortId
 from skills import viewing
 
@@ -61,6 +61,8 @@ def tool_call(name: str, arguments: dict[str, Any], *, actor: Actor) -> BaseMode
     if (wanted := TOOLS.get(name)) is None:
         raise Refusal(f"Unknown tool: {name[:64]}. The tools are {', '.join(TOOLS)}.")
     _refuse_misspelt(arguments, wanted.arguments)
+    if issubclass(wanted.arguments, ForAgent):
+        arguments = arguments | {"agent_id": _agent_id(arguments.get("agent_id"), actor)}
     try:
         given = wanted.arguments.model_validate(arguments)
     except ValidationError as error:
@@ -70,9 +72,21 @@ def tool_call(name: str, arguments: dict[str, Any], *, actor: Actor) -> BaseMode
         return wanted.run(given, actor)
 
 
+def _agent_id(named: Any, actor: Actor) -> Any:
+    """A host is set up with a key alone, so its model cannot know whom the key is bound to."""
+    allowed = list(actor.agent_ids or ())
+    if named is None:
+        named = allowed[0] if len(allowed) == 1 else "default"
+    if allowed and named not in allowed:
+        raise Forbidden(f"agent_id: not allowed for this key. Send one of {', '.join(allowed)}.")
+    return named
+
+
 def _refuse_misspelt(arguments: dict[str, Any], model: type[BaseModel]) -> None:
     """Some clients add arguments of their own, which are ignored. But ignoring `userId` would
     serve one user's memory to everybody."""
+    if isinstance(arguments.get("scope"), dict):  # The REST API's shape.
+        raise Refusal("Nothing was done. scope: send agent_id and user_id as arguments instead")
     absent = model.model_fields.keys() - arguments.keys()
     for name in [name for name in arguments if name not in model.model_fields][:MAX_PROBLEMS]:
         if close := get_close_matches(name[:64].lower(), absent, n=1, cutoff=0.7):
@@ -84,7 +98,10 @@ class Text(BaseModel):
 
 
 class ForAgent(Input):
-    agent_id: AgentId = Field("default", description="Whose skills and memories to use.")
+    agent_id: AgentId = Field(
+        default_factory=lambda: "default",  # Kept out of the schema: the key may name another.
+        description="Whose skills and memories to use. Leave it out unless you were given one.",
+    )
 
 
 class ForUser(ForAgent):

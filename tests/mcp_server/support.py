@@ -2,7 +2,7 @@
 
 import json
 
-from django.test import Client
+from tests.support.api import _thread
 
 ARGUMENTS = {
     "recall": {"query": "refund an order"},
@@ -19,7 +19,7 @@ def request(caller, body, *, path="/mcp", verb="POST", **headers):
     if caller:
         usual["Authorization"] = f"Bearer {caller.key}"
     data = body if isinstance(body, str) else json.dumps({"jsonrpc": "2.0", **body})
-    return Client().generic(
+    return _thread.client.generic(
         verb, path, data, CONTENT_TYPE="application/json", headers=usual | headers
     )
 

@@ -68,6 +68,7 @@ def test_text_is_cleaned_and_redacted(agent):
         ("remember", {"agent_id": "*"}, ["agent_id", "pattern"]),
         ("remember", {"userId": "ada"}, ["userId", "send user_id"]),
         ("remember", {"user": "ada"}, ["send user_id"]),
+        ("remember", {"scope": {"user_id": "ada"}}, ["scope", "user_id"]),
         ("recall", {"user_id": "a\0"}, ["user_id", "control"]),
         ("feedback", {"episode_id": "ep_1", "score": 5}, ["score", "equal to 1"]),
         ("feedback", {"episode_id": "ep_1"}, ["episode_id", "ep_1", "not found"]),
@@ -104,10 +105,18 @@ def test_who_may_call_a_tool(agent, tool):
     assert (nobody.status_code, nobody["WWW-Authenticate"]) == (401, "Bearer")
     for scope in ("review", "admin"):
         assert refused(Caller(scope), tool, **arguments) == "missing scope: learn"
-    other_agent = refused(Caller("learn", agent_ids=["billing"]), tool, **arguments)
+    billing = Caller("learn", agent_ids=["billing"])
+    other_agent = refused(billing, tool, **arguments, agent_id="default")
     assert ("not found" if tool == "feedback" else "not allowed") in other_agent
     assert_nothing_written(episodes=int(tool == "feedback"))
     assert call(Caller("learn", agent_ids=["default"]), tool, **arguments)
+
+
+def test_a_bound_key_needs_no_agent_id_or_is_told_which_to_send(agent):
+    call(Caller("learn", agent_ids=["billing"]), "remember", **ARGUMENTS["remember"])
+    assert len(agent.get("/v1/memories", agent_id="billing")) == 1
+    both = Caller("learn", agent_ids=["billing", "support"])
+    assert "one of billing, support" in refused(both, "recall", query="refund")
 
 
 def test_the_walk_covers_every_tool(agent):
