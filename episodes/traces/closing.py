@@ -13,15 +13,23 @@ from accounts.tenancy import tenant_scope
 from episodes.models import Episode
 from episodes.traces.models import Trace
 from episodes.traces.revision import episodes_release
+from episodes.traces.runs import has_left_its_process
+from episodes.traces.summary import Summary
 
 JOB = "close_traces"
 EVERY = timedelta(minutes=1)
 QUIET_FOR = timedelta(minutes=10)
+# Its caller may be an agent too, whose spans then come within a few exports.
+QUIET_AFTER_LEAVING = timedelta(seconds=30)
 _PER_JOB = 200
 
 
+def quiet_time(summary: Summary) -> timedelta:
+    return QUIET_AFTER_LEAVING if has_left_its_process(summary) else QUIET_FOR
+
+
 def _gone_quiet() -> Q:
-    return Q(is_open=True, updated_at__lt=timezone.now() - QUIET_FOR)
+    return Q(open_until__lt=timezone.now())
 
 
 def closings_request() -> None:
@@ -37,7 +45,7 @@ def close_job(job: Job) -> None:
         agent = agent_lock(job.lane)
         due = Trace.objects.filter(_gone_quiet(), episode_agent_id=job.lane)
         ids = list(due.values_list("episode_id", flat=True)[:_PER_JOB])
-        due.filter(episode__in=ids).update(is_open=False, revision=F("revision") + 1)
+        due.filter(episode__in=ids).update(open_until=None, revision=F("revision") + 1)
         still_open = Episode.objects.filter(pk__in=ids, learning=Episode.Learning.OPEN)
         episodes_release(agent, list(still_open))
         still_open.update(learning=Episode.Learning.WAITING)

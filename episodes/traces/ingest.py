@@ -13,6 +13,7 @@ from accounts.agents import agents_lock
 from accounts.tenancy import require_agent
 from episodes.models import Episode
 from episodes.record import episode_draft
+from episodes.traces.closing import quiet_time
 from episodes.traces.models import Trace
 from episodes.traces.report import Report
 from episodes.traces.revision import Version, versions_save
@@ -27,7 +28,7 @@ _COLUMNS = [
     "episode",
     "episode_agent_id",
     "user_id",
-    "is_open",
+    "open_until",
     "revision",
     "updated_at",
     "summary",
@@ -114,7 +115,7 @@ def _change(
     trace_id: str, old: Trace | None, new: Summary, actor: Actor, report: Report
 ) -> _Change | None:
     """What is to be written, if anything. Raises Forbidden."""
-    if old is None and not (new["facts"] or new["tools"] or new["skills"]):
+    if old is None and not (new["facts"].keys() - {"entry"} or new["tools"] or new["skills"]):
         return None  # Most of what a collector forwards has nothing to do with an agent.
     if old and old.episode_id:
         require_agent(old.episode_agent_id)
@@ -124,18 +125,22 @@ def _change(
     trace = Trace(trace_id=trace_id, summary=summary, user_id=fact(summary, "user_id") or "")
     if old:
         trace.episode_id, trace.episode_agent_id = old.episode_id, old.episode_agent_id
-        trace.is_open, trace.revision = old.is_open, old.revision + 1
+        trace.open_until, trace.revision = old.open_until, old.revision + 1
     run = run_of(trace_id, summary)
     agent_id, allowed = agent_of(summary), summary["agent_ids"]
     if allowed is not None and agent_id not in allowed:
         # A name may be a sub-agent's, and `default` a guess, until the outermost span arrives.
         if fact(summary, "agent_id") or (run and summary["is_whole"]):
-            raise Forbidden(f"a key that sent this trace may not act for agent {agent_id}")
+            raise Forbidden(
+                f"a key that sent this trace may not act for agent {agent_id}: "
+                "name one of its own in X-Agent-Id or myelinate.agent_id"
+            )
         run = None
     if run is None:
         return _Change(trace, None)
-    trace.is_open = not summary["is_whole"] and (trace.is_open or not trace.episode_id)
-    return _Change(trace, Version(run, episode_draft(run, actor), trace.episode_id, trace.is_open))
+    is_open = not summary["is_whole"] and bool(trace.open_until or not trace.episode_id)
+    trace.open_until = trace.updated_at + quiet_time(summary) if is_open else None
+    return _Change(trace, Version(run, episode_draft(run, actor), trace.episode_id, is_open))
 
 
 @transaction.atomic
@@ -156,7 +161,7 @@ def _save(changes: Sequence[_Change], known: Mapping[str, Trace]) -> dict[str, s
             trace.episode_id, trace.episode_agent_id = version.episode.id, version.episode.agent_id
             episode_ids[trace.trace_id] = version.episode.id
         elif not trace.episode_id:
-            trace.is_open = False
+            trace.open_until = None
     try:
         Trace.objects.bulk_create([trace for trace in traces if trace.trace_id not in known])
     except IntegrityError:

@@ -13,8 +13,8 @@ class Trace(TenantModel):
     episode = models.OneToOneField(Episode, models.CASCADE, null=True, related_name="+")
     episode_agent_id = models.CharField(max_length=128, blank=True)
     user_id = models.CharField(max_length=256, blank=True)
-    # Whether its episode is kept from learning until the outermost span arrives.
-    is_open = models.BooleanField(default=False)
+    # Its episode is kept from learning until then, unless the outermost span arrives.
+    open_until = models.DateTimeField(null=True)
     # Rises with each write, so that an export can tell that it read an older state.
     revision = models.IntegerField(default=1)
     updated_at = models.DateTimeField(default=timezone.now)
@@ -26,7 +26,9 @@ class Trace(TenantModel):
         ]
         indexes = [
             models.Index(
-                fields=["updated_at"], condition=models.Q(is_open=True), name="trace_still_open"
+                fields=["open_until"],
+                condition=models.Q(open_until__isnull=False),
+                name="trace_still_open",
             ),
             models.Index(
                 fields=["tenant_id", "user_id"],

@@ -66,6 +66,7 @@ class _Span(_Described, total=False):
     trace_id: str | None
     span_id: str | None
     parent_span_id: str | None
+    flags: int | None
     start_time_unix_nano: Nanoseconds | None
     end_time_unix_nano: Nanoseconds | None
     status: _Status | None
@@ -117,6 +118,7 @@ def _span(span: _Span, resource: Attributes) -> Span:
         trace_id=_id(span.get("trace_id"), 16),
         id=_id(span.get("span_id"), 8),
         has_parent=bool((span.get("parent_span_id") or "").strip("0")),
+        flags=span.get("flags") or 0,
         name=span.get("name") or "",
         start=span.get("start_time_unix_nano") or 0,
         end=span.get("end_time_unix_nano") or 0,

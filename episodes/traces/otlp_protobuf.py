@@ -32,6 +32,7 @@ def spans_read(body: bytes) -> list[Span]:
                 trace_id=hex_id(span.trace_id, 16),
                 id=hex_id(span.span_id, 8),
                 has_parent=any(span.parent_span_id),
+                flags=span.flags,
                 name=text_clean(span.name),
                 start=span.start_time_unix_nano,
                 end=span.end_time_unix_nano,

@@ -22,12 +22,14 @@ from skills.viewing import skills_touch
 
 State = Episode.Learning
 
-# What has happened to a run since it was recorded, which no span can change.
-_HISTORY = (
-    *("id", "created_at", "recorded_by", "reward", "tags"),
-    *("feedback_score", "judged_score", "judge_confidence"),
+# What spans say of a run. A test holds this to what `episode_draft` fills in.
+FROM_SPANS = (
+    *("agent_id", "user_id", "session_id", "idempotency_key", "task", "task_digest", "outcome"),
+    *("verification", "error", "duration_ms", "framework", "occurred_at", *TRANSCRIPT),
 )
 _DRAW = ("recall_id", "served", "holdout", "holdout_rate", "session_unit", "canary_unit")
+# All else has happened since it was recorded, so a new column is kept unless it is listed above.
+_HISTORY = tuple(f.attname for f in Episode._meta.fields if f.name not in FROM_SPANS + _DRAW)
 _COLUMNS = [field.name for field in Episode._meta.fields if not field.primary_key]
 
 

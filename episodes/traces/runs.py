@@ -67,6 +67,12 @@ def run_of(trace_id: str, summary: Summary) -> NewEpisode | None:
     )
 
 
+def has_left_its_process(summary: Summary) -> bool:
+    """Whether the span by which the request entered a process has ended, with the run inside it."""
+    entry, whole = fact(summary, "entry"), _whole_run(summary)
+    return bool(entry and entry["start"] <= whole["start"] and whole["end"] <= entry["end"])
+
+
 def _whole_run(summary: Summary) -> dict[str, Any]:
     """Its start, end and error. A model call that failed and was retried fails nothing."""
     whole: dict[str, Any] = fact(summary, "agent") or (

@@ -14,6 +14,7 @@ _ROLES = {
     **dict.fromkeys(("execute_tool", "tool"), "tool"),
     "chain": "chain",
 }
+_PARENT_IS_REMOTE = 0x200
 
 
 class Event(NamedTuple):
@@ -27,6 +28,7 @@ class Span:
     """Lower-case hex, like the span's own. Empty when it is not valid."""
     id: str
     has_parent: bool
+    flags: int
     name: str
     start: int
     """Nanoseconds since 1970, like `end`."""
@@ -51,6 +53,11 @@ class Span:
             if role := _ROLES.get(self.text(name).lower()):
                 return role
         return "tool" if self.name.startswith("tool.execution") else ""
+
+    @property
+    def is_entry(self) -> bool:
+        """Whether its parent is in another process, such as a gateway or a browser."""
+        return self.has_parent and bool(self.flags & _PARENT_IS_REMOTE)
 
     @property
     def error(self) -> str:

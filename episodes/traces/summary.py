@@ -80,6 +80,9 @@ def summary_of(
     for span in telling:
         for name, fact in (*_labels(span), *_verdicts(span, report)):
             _offer(facts, name, fact)
+    for span in spans:
+        if span.is_entry:
+            _offer(facts, "entry", [_outermost(span), {"start": span.start, "end": span.end}])
     return Summary(
         facts=facts,
         tools={s.id: [[s.start, s.id], _kept(_call(s))] for s in telling if s.role == "tool"},

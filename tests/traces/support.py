@@ -4,11 +4,12 @@ import base64
 import json
 import secrets
 
-from django.test import Client
 from google.protobuf.json_format import MessageToDict
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
 from opentelemetry.proto.trace.v1.trace_pb2 import Span, Status
+
+from tests.support.api import _thread
 
 TRACE = "5b8efff798038103d269b633813fc60c"
 PROTOBUF = "application/x-protobuf"
@@ -41,6 +42,13 @@ def span(attributes=(), *, at=(0, 100), child=False, error=None, events=(), trac
         events=[Span.Event(name=kind, attributes=_pairs(fields)) for kind, fields in events],
         status=error and Status(code=Status.STATUS_CODE_ERROR, message=error),
     )
+
+
+def entered(attributes=(), **options):
+    """A span whose parent is in another process."""
+    made = span(attributes, child=True, **options)
+    made.flags = 0x300
+    return made
 
 
 def said(*turns):
@@ -91,7 +99,7 @@ def as_json(export, spell=str.lower):
 
 def post(caller, body, content_type="application/json", path="/v1/traces", **headers):
     headers = {"Authorization": f"Bearer {caller.key}", **headers}
-    return Client().generic("POST", path, body, CONTENT_TYPE=content_type, headers=headers)
+    return _thread.client.generic("POST", path, body, CONTENT_TYPE=content_type, headers=headers)
 
 
 def send(caller, *spans, resource=(), expect=200, **headers):

@@ -9,16 +9,24 @@ import pytest
 from django.utils import timezone
 
 from accounts.holdings import Cutoffs, holdings
+from episodes.inputs import NewEpisode
 from episodes.models import Episode, Feedback
+from episodes.record import episode_draft
 from episodes.traces import closing
 from episodes.traces.models import Trace
+from episodes.traces.revision import FROM_SPANS
 from episodes.traces.summary import MAX_TOOL_SPANS
+from tests.access.routes import RUN
 from tests.support.api import Caller, at_once, run_jobs
 from tests.traces.support import (
+    PROTOBUF,
     TRACE,
     agent_span,
+    entered,
+    export_of,
     model_span,
     new_trace,
+    post,
     recorded,
     send,
     span,
@@ -146,14 +154,36 @@ def test_nothing_is_learned_from_a_trace_until_it_is_whole_or_quiet(reviewer, te
     send(reviewer, span())
     first, second = states()
     assert (first in ("open", "waiting"), second) == (False, "open")
-    Trace.objects.update(updated_at=timezone.now() - closing.QUIET_FOR)
+    Trace.objects.update(open_until=timezone.now())
     assert not {"open", "waiting"} & set(states())
     send(reviewer, tool_span(trace=trace))
     assert not {"open", "waiting"} & set(states())
 
 
+def test_a_run_behind_a_remote_parent_waits_briefly(agent, tenant):
+    def wait():
+        trace = Trace.objects.get()
+        return trace.open_until - trace.updated_at
+
+    send(agent, agent_span(child=True), entered(at=(30, 40)))  # A service that the agent called.
+    assert wait() == closing.QUIET_FOR
+    post(agent, export_of([entered(at=(-1, 101))]).SerializeToString(), PROTOBUF)
+    assert wait() == closing.QUIET_AFTER_LEAVING
+    send(agent, agent_span(child=True, at=(-50, 500)))  # Its caller was an agent too.
+    assert wait() == closing.QUIET_FOR
+    send(agent, entered(at=(-60, 600)))
+    assert wait() == closing.QUIET_AFTER_LEAVING
+
+
+def test_later_spans_replace_all_that_a_draft_holds_and_nothing_else(agent, tenant):
+    draft, blank = episode_draft(NewEpisode(**RUN), agent.actor), Episode()
+    names = [field.attname for field in Episode._meta.fields]
+    filled = {name for name in names if getattr(draft, name) != getattr(blank, name)}
+    assert filled - {"id", "created_at", "recorded_by"} == set(FROM_SPANS)
+
+
 def test_traces_with_no_agent_in_them_are_not_kept(agent, tenant):
-    request = span({"http.route": "/healthz"})
+    request = entered({"http.route": "/healthz"})
     reply = send(agent, request, resource={"telemetry.sdk.name": "x"}, **{"X-Agent-Id": "support"})
     assert (reply["episode_ids"], Trace.objects.count()) == ([], 0)
 

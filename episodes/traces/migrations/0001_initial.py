@@ -31,7 +31,7 @@ class Migration(migrations.Migration):
                 ("trace_id", models.CharField(max_length=32)),
                 ("episode_agent_id", models.CharField(blank=True, max_length=128)),
                 ("user_id", models.CharField(blank=True, max_length=256)),
-                ("is_open", models.BooleanField(default=False)),
+                ("open_until", models.DateTimeField(null=True)),
                 ("revision", models.IntegerField(default=1)),
                 ("updated_at", models.DateTimeField(default=django.utils.timezone.now)),
                 ("summary", models.JSONField()),
@@ -48,8 +48,8 @@ class Migration(migrations.Migration):
             options={
                 "indexes": [
                     models.Index(
-                        condition=models.Q(("is_open", True)),
-                        fields=["updated_at"],
+                        condition=models.Q(("open_until__isnull", False)),
+                        fields=["open_until"],
                         name="trace_still_open",
                     ),
                     models.Index(
