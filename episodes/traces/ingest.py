@@ -11,6 +11,7 @@ from django.db import IntegrityError, transaction
 from accounts.actors import Actor
 from accounts.agents import agents_lock
 from accounts.tenancy import require_agent
+from episodes.inputs import NewEpisode
 from episodes.models import Episode
 from episodes.record import episode_draft
 from episodes.traces.closing import quiet_time
@@ -20,6 +21,7 @@ from episodes.traces.revision import Version, versions_save
 from episodes.traces.runs import agent_of, run_of
 from episodes.traces.spans import Span
 from episodes.traces.summary import Summary, fact, merged, summary_of
+from myelinate.core.config import config
 from myelinate.core.errors import Forbidden, Refusal
 
 _TRACES_PER_TRANSACTION = 250
@@ -140,7 +142,16 @@ def _change(
         return _Change(trace, None)
     is_open = not summary["is_whole"] and bool(trace.open_until or not trace.episode_id)
     trace.open_until = trace.updated_at + quiet_time(summary) if is_open else None
-    return _Change(trace, Version(run, episode_draft(run, actor), trace.episode_id, is_open))
+    return _Change(trace, Version(run, _draft(run, actor), trace.episode_id, is_open))
+
+
+def _draft(run: NewEpisode, actor: Actor) -> Episode:
+    """A summary is redacted already, and each export would go through all of it again."""
+    if config().capture_mode != "full":
+        return episode_draft(run, actor)
+    episode = episode_draft(run.model_copy(update={"messages": [], "tool_calls": []}), actor)
+    episode.messages, episode.tool_calls = run.messages, [dict(call) for call in run.tool_calls]
+    return episode
 
 
 @transaction.atomic

@@ -16,6 +16,7 @@ from episodes.traces import closing
 from episodes.traces.models import Trace
 from episodes.traces.revision import FROM_SPANS
 from episodes.traces.summary import MAX_TOOL_SPANS
+from myelinate.core import masking
 from tests.access.routes import RUN
 from tests.support.api import Caller, at_once, run_jobs
 from tests.traces.support import (
@@ -195,6 +196,14 @@ def test_held_spans_are_redacted(agent, tenant):
     send(agent, agent_span(PASSWORD, PASSWORD, error=PASSWORD), model_span(PASSWORD, PASSWORD))
     stored = json.dumps([*Trace.objects.values(), *Episode.objects.values()], default=str)
     assert "hunter2" not in stored and "REDACTED" in stored
+
+
+def test_an_export_does_not_redact_the_earlier_ones_again(agent, monkeypatch):
+    send(agent, model_span(answer="Earlier"), tool_span(result="Earlier"))
+    redacted = []
+    monkeypatch.setattr(masking, "redact_json", lambda value: redacted.append(value) or value)
+    send(agent, tool_span(result="Later"))
+    assert (str(redacted).count("Earlier"), str(redacted).count("Later")) == (0, 1)
 
 
 def test_capture_mode_outcomes_holds_no_transcript(reviewer, tenant, configure):
