@@ -21,6 +21,7 @@ def switch(request: Request) -> str:
         raise Forbidden("you are not a member of that tenant")
     request.session[TENANT_KEY] = tenant
     rotate_token(request)  # A form still open in another tab must not act on this tenant.
+    messages.success(request, f"You now work in the tenant “{tenant}”.")
     return "/admin/"
 
 

@@ -23,6 +23,7 @@ from myelinate.console.pages import Context, page
 from myelinate.console.site import Request
 from myelinate.core.fields import SHARED_AGENT
 from myelinate.core.policy import Policy
+from skills.evidence import uses_of
 
 BUSIEST_FIRST = ("-episodes_recorded", "agent_id")
 
@@ -91,7 +92,9 @@ def agent_page(request: Request, id: str) -> Context:
     most_used = sorted(insights["skills"], key=lambda skill: -skill["uses"])[
         : Listing.list_per_page
     ]
-    return {"title": agent.agent_id, "report": report, "insights": insights, "skills": most_used}
+    uses = uses_of([skill["id"] for skill in most_used])
+    skills = [(skill, uses[skill["id"]]) for skill in most_used]
+    return {"title": agent.agent_id, "report": report, "insights": insights, "skills": skills}
 
 
 class Agents(Listing):

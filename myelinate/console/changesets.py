@@ -1,11 +1,15 @@
 """The page on which one changeset is reviewed."""
 
+from operator import attrgetter
+
 from django.contrib import messages
 from django.db.models import Q
 from django.utils.html import format_html
 
 from accounts.models import AuditEntry
 from accounts.tenancy import find
+from episodes.models import TRANSCRIPT, Episode
+from episodes.selectors import feedback_of
 from governance.api import Comment, Edit
 from governance.approval import changeset_review, is_stale, may_approve, next_step
 from governance.canary import canary_stop
@@ -13,13 +17,13 @@ from governance.models import Changeset, ChangesetRun, Experiment
 from governance.ops import ops_apply
 from governance.proposal import MAX_EVIDENCE, base_document
 from governance.revisions import changeset_edit, changeset_repropose
-from governance.runs import runs_read
 from myelinate.console.diff import diff_of
 from myelinate.console.pages import Context, fields_read, page, typed_text
 from myelinate.console.reach import reach_of
 from myelinate.console.site import Request
 from myelinate.console.tags import url_of
 from myelinate.core.errors import Conflict, Refusal
+from myelinate.core.scan import scan_spans
 
 QUEUE = "/admin/governance/changeset/"
 QUEUE_ORDER = ("-created_at", "-id")
@@ -102,6 +106,19 @@ def stop(request: Request, id: str) -> None:
     outcome_tell(request, canary_stop(changeset_id=id, comment=comment, actor=request.actor))
 
 
+def _runs(ids: list[str]) -> list[tuple[Episode, str]]:
+    """Each with what its check or its user said."""
+    rows = Episode.objects.filter(pk__in=ids).defer(*TRANSCRIPT)
+    runs = sorted((run for run in rows if not run.is_retracted), key=attrgetter("created_at"))
+    feedback = feedback_of(runs)
+
+    def verdict(run: Episode) -> str:
+        said = [each.correction or each.comment for each in reversed(feedback[run.id])]
+        return next(filter(None, [(run.verification or {}).get("details"), *said]), run.error)
+
+    return [(run, verdict(run)) for run in runs]
+
+
 @page(
     "changeset", scope="review", actions=[approve, approve_without_canary, reject, repropose, stop]
 )
@@ -110,14 +127,16 @@ def changeset_page(request: Request, id: str) -> Context:
     before = base_document(changeset)
     after = ops_apply(before, changeset.ops)
     run_ids = ChangesetRun.objects.filter(changeset=changeset).values_list("episode_id", flat=True)
+    # Asked to sort these or the runs, SQLite would walk the whole tenant's index of time.
+    events = sorted(AuditEntry.objects.filter(resource=id), key=attrgetter("at"))
     context = {
         "title": changeset.skill_name,
         "changeset": changeset,
         "diff": diff_of(before, after),
-        "runs": runs_read(list(run_ids.order_by("id")[:MAX_EVIDENCE])),
+        "runs": _runs(list(run_ids.order_by("id")[:MAX_EVIDENCE])),
         "run_count": run_ids.count(),
         "reasons": dict.fromkeys(op["reason"] for op in changeset.ops if op.get("reason")),
-        "events": list(AuditEntry.objects.filter(resource=id).order_by("at")[:_MAX_EVENTS]),
+        "events": events[:_MAX_EVENTS],
         "canary": Experiment.objects.filter(changeset=changeset).defer("content").first(),
     }
     context["previous_id"], context["next_id"] = _neighbours(changeset)
@@ -161,10 +180,12 @@ def changeset_edit_page(request: Request, id: str) -> Context:
         {
             "type": op["type"],
             "old": old.get(op.get("bullet_id")),
-            "text": request.POST.get(f"text-{position}", _op_text(op)),
+            "flagged": text if changeset.is_flagged and text and scan_spans(text) else "",
+            "text": request.POST.get(f"text-{position}", text),
             "is_dropped": f"drop-{position}" in request.POST,
         }
         for position, op in enumerate(changeset.ops)
+        for text in [_op_text(op)]
     ]
     return {
         "title": f"Edit the change to {changeset.skill_name}",

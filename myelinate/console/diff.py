@@ -57,6 +57,11 @@ def heading_of(rule: Rule) -> str:
     return " › ".join(rule.headings) or rule.section.capitalize()
 
 
+def issue_of(rule: Rule) -> str:
+    """When the rule applies, unless that only repeats the rule."""
+    return "" if rule.issue in rule.content else rule.issue
+
+
 def _change(old: str, new: str) -> str:
     return "same" if old == new else "edited" if old and new else "added" if new else "removed"
 
@@ -104,7 +109,7 @@ def _notes(old: Rule | None, new: Rule) -> dict[str, SafeString]:
     """The other texts of a rule that reach an agent, where they changed."""
     was = old or _NO_RULE
     pairs = {
-        "Applies when": (was.issue, new.issue),
+        "Applies when": (was.issue, new.issue) if old else ("", issue_of(new)),
         "Keywords": (", ".join(was.keywords), ", ".join(new.keywords)),
         "Lines above": ("\n".join(was.lead), "\n".join(new.lead)),
     }

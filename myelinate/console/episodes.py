@@ -1,19 +1,28 @@
 """Episodes as transcripts, and taking one back."""
 
-from django.contrib import messages
-from django.db.models import QuerySet
+from django.contrib import admin, messages
+from django.db.models import Q, QuerySet
 from django.http import HttpRequest
 
 from accounts.tenancy import find
 from episodes.api import Retraction
+from episodes.credit import signal_of
 from episodes.models import TRANSCRIPT, Episode
 from episodes.retraction import retract
 from episodes.selectors import changesets_fed, feedback_of, learning_outcome
 from episodes.transcript import calls_of, content_text, turns_of
-from myelinate.console.lists import Listing, by_agent, choice
+from myelinate.console.lists import Choice, Choices, by_agent, choice
 from myelinate.console.pages import Context, fields_read, page
 from myelinate.console.site import Request
 from myelinate.console.tags import url_of
+from myelinate.console.timeline import Timeline
+
+_SIGNALS = {
+    "verification": "its check",
+    "feedback": "feedback",
+    "outcome": "the agent's own report",
+    "judge": "the model's estimate",
+}
 
 
 def retraction_run(request: Request, **target: str) -> Context:
@@ -45,19 +54,38 @@ def episode_page(request: Request, id: str) -> Context:
         "shows_task": all(turn.get("text") != episode.task for turn in turns),
         "feedback": feedback_of([episode])[episode.id],
         "changesets": changesets_fed(episode),
+        "signal": _SIGNALS.get(signal_of(episode)[1]),
         "learning": learning_outcome(episode),
     }
 
 
-class Episodes(Listing):
+class Outcomes(Choice):
+    """By reward, as the badges are: a check or feedback outweighs what the agent reported."""
+
+    title, parameter_name = "Outcome", "outcome"
+    rewards = {
+        "success": Q(reward__gt=0.5),
+        "failure": Q(reward__lt=0.5),
+        "partial": Q(reward=0.5),
+        "unknown": Q(reward=None),
+    }
+
+    def lookups(self, request: HttpRequest, model_admin: admin.ModelAdmin) -> Choices:
+        return Episode.Outcome.choices
+
+    def condition(self, value: str) -> Q:
+        return self.rewards[value]
+
+
+class Episodes(Timeline):
     scope, title = "review", "Episodes"
     change_list_template = "console/episodes.html"
     pages = {"<id>/": episode_page}
-    ordering = ["-created_at"]
+    clock, indexed = "created_at", ("agent_id", "user_id", "session_id")
     search_fields = ["task"]
     list_filter = [
         by_agent,
-        choice("outcome", "Outcome", lambda: Episode.Outcome.choices),
+        Outcomes,
         choice("learning", "Learning", lambda: Episode.Learning.choices),
     ]
     lookups = ("user_id", "session_id")

@@ -49,6 +49,7 @@ def _for_reviewers() -> Context:
     undone = Changeset.objects.filter(
         undone_by=GUARD, updated_at__gt=timezone.now() - _UNDONE_LATELY
     )
+    applied = Changeset.objects.filter(status=Changeset.Status.APPLIED, undone_by="")
     running = canaries().filter(status=Experiment.Status.RUNNING)
     busiest = list(agents().filter(episodes_recorded__gt=0).order_by(*BUSIEST_FIRST)[: _AGENTS + 1])
     return {
@@ -56,6 +57,7 @@ def _for_reviewers() -> Context:
         "stale_ids": stale_ids(waiting),
         "flagged_count": pending.filter(is_flagged=True).count(),
         "undone": list(undone.order_by("-updated_at")[:_ROWS]),
+        "applied": list(applied.order_by(*QUEUE_ORDER)[:_ROWS]),
         "canaries": canary_reports(list(running[:_ROWS])),
         "canary_count": running.count(),
         "reports": lift_reports(busiest[:_AGENTS], days=_DAYS),

@@ -41,7 +41,10 @@ class Choice(admin.SimpleListFilter):
         if not (value := self.value()):
             return queryset
         is_known = value in dict(self.lookup_choices)
-        return queryset.filter(**{str(self.parameter_name): value}) if is_known else queryset.none()
+        return queryset.filter(self.condition(value)) if is_known else queryset.none()
+
+    def condition(self, value: str) -> Q:
+        return Q((str(self.parameter_name), value))
 
 
 def choice(field: str, title: str, choices: Callable[[], Choices]) -> type[Choice]:
@@ -105,6 +108,7 @@ class Listing(admin.ModelAdmin):
             # The theme takes `cl` for one of its own lists.
             context["list"] = context.pop("cl")
             del context["opts"]
+            context["is_filtered"] = any(v for k, v in request.GET.items() if k != "status")
             context |= self.list_context(request, context["list"].result_list)
         return response
 

@@ -21,6 +21,7 @@ from accounts.usage import usage_counts, usage_totals
 from myelinate.console.lists import Listing, choice
 from myelinate.console.pages import Context, download, page
 from myelinate.console.site import Request, site
+from myelinate.console.timeline import Timeline
 from myelinate.core.errors import Refusal
 from myelinate.core.fields import SHARED_AGENT, iso
 
@@ -58,11 +59,11 @@ def _as_text(cell: str) -> str:
     return f"'{cell}" if cell.lstrip().startswith(_FORMULA_STARTS) else cell
 
 
-class Audit(Listing):
+class Audit(Timeline):
     scope, title = "admin", "Audit log"
     change_list_template = "console/audit.html"
     pages = {"export/": audit_export}
-    ordering = ["-at"]
+    clock, indexed = "at", ("resource",)
     list_per_page = 50
     search_fields = ["actor", "action", "resource", "request_id", "details"]
     list_filter = [

@@ -5,6 +5,7 @@ from django.contrib.auth.forms import AuthenticationForm
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.shortcuts import render
 from django.utils.http import url_has_allowed_host_and_scheme
+from django.utils.safestring import mark_safe
 from django.views.decorators.cache import never_cache
 from django.views.decorators.csrf import csrf_protect
 from django.views.decorators.debug import sensitive_post_parameters
@@ -16,12 +17,16 @@ from accounts.users import sign_in_link_redeem
 from myelinate.access.limits import client_address, is_over_limit
 from myelinate.console.session import BY_LINK_KEY, session_start, tenants_of
 from myelinate.console.site import site
+from myelinate.core.config import config
 from myelinate.core.errors import Forbidden, Refusal
 from myelinate.core.ids import digest
 
 HOME = "/admin/"
 ATTEMPTS_PER_NAME = 10
 ATTEMPTS_PER_ADDRESS = 60
+_NO_PASSWORD = mark_safe(
+    'Your link is now used up. <a href="/admin/account/">Set a password</a> to sign in again later.'
+)
 
 
 class TooManyAttempts(Refusal):
@@ -64,10 +69,12 @@ def sign_in_by_link(request: HttpRequest, token: str) -> HttpResponse:
     if not secret_key_matches():
         return _form(request, Forbidden(SECRET_KEY_MISMATCH))
     if not (redeemed := sign_in_link_redeem(token)):
-        words = "This link was used or has expired. `myelinate adduser` prints a new one."
+        words = "This link was used or has expired. Ask an admin, or run `myelinate adduser`."
         return _form(request, Forbidden(words))
     session_start(request, *redeemed)
     request.session[BY_LINK_KEY] = True
+    if not (redeemed[0].has_usable_password() or config().is_open):
+        messages.info(request, _NO_PASSWORD)
     return HttpResponseRedirect(HOME)
 
 

@@ -10,7 +10,7 @@ from governance.api import Disable, Rollback
 from governance.control import skill_disable, skill_lock, skill_pin, skill_rollback
 from governance.models import Changeset
 from learning.evolve import evolution_start
-from myelinate.console.diff import diff_of, heading_of
+from myelinate.console.diff import diff_of, heading_of, issue_of
 from myelinate.console.editor import new_skill_page, skill_edit_page
 from myelinate.console.lists import Listing, by_agent, choice
 from myelinate.console.pages import Context, download, fields_read, page
@@ -18,7 +18,7 @@ from myelinate.console.site import Request
 from myelinate.console.tags import url_of
 from myelinate.core.config import config
 from myelinate.core.errors import Conflict, NotFound
-from skills.evidence import rule_evidence, success_rate, uses_of
+from skills.evidence import rule_evidence, uses_of
 from skills.models import Skill, SkillVersion
 from skills.selectors import document_of
 from skills.skillmd import skillmd_render
@@ -63,12 +63,11 @@ def skill_page(request: Request, id: str) -> Context:
         "title": skill.name,
         "skill": skill,
         "tags": document.tags,
-        "uses": use.uses,
-        "success_rate": success_rate(use),
+        "use": use,
         "rule_page": rules,
         "rules": [
             evidence[id, rule.id]
-            | {"rule": rule, "heading": heading_of(rule)}
+            | {"rule": rule, "heading": heading_of(rule), "issue": issue_of(rule)}
             | {"latest_sources": evidence[id, rule.id]["sources"][-_SOURCES_SHOWN:]}
             for rule in rules
         ],
@@ -143,4 +142,4 @@ class Skills(Listing):
 
     def list_context(self, request: Request, rows: list[Skill]) -> Context:
         uses = uses_of([skill.id for skill in rows])
-        return {"skills": [(s, uses[s.id].uses, success_rate(uses[s.id])) for s in rows]}
+        return {"skills": [(skill, uses[skill.id]) for skill in rows]}

@@ -13,7 +13,8 @@ from django.utils.safestring import SafeString, mark_safe
 from django.utils.timesince import timesince, timeuntil
 
 from myelinate.console.marking import marked, visible
-from myelinate.core.scan import is_safety_finding
+from myelinate.core.scan import is_safety_finding, scan_spans
+from skills.models import SkillUse
 
 register = template.Library()
 register.filter(marked)
@@ -28,6 +29,7 @@ _PLACES = {
 }
 _PUBLIC_ID = re.compile(rf"({'|'.join(_PLACES)})_[0-9A-Za-z]+")
 _CODE = re.compile(r"(?<!`)`([^`\n]+)`(?!`)")
+_EXCERPT_CHARS, _LEAD_CHARS, _SCANNED_CHARS = 200, 30, 2000
 _TONES = {
     "good": "applied active promoted success done",
     "warn": "pending medium partial stale expired",
@@ -37,10 +39,9 @@ _TONES = {
 _TONE_OF = {word: tone for tone, words in _TONES.items() for word in words.split()}
 _LABELS = {"approved": "queued", "deprecated": "disabled"}
 _SYSTEM_PARTS = {
-    "policy": "policy",
     "guard": "the guard",
     "canary": "the canary",
-    "reflect": "the learner",
+    "reflection": "the learner",
     "cli": "the command line",
 }
 _OP_WORDS = {
@@ -106,6 +107,19 @@ def percent(share: float | None) -> str:
 
 
 @register.filter
+def outcome(reward: float | None) -> str:
+    if reward is None:
+        return "unknown"
+    return "success" if reward > 0.5 else "failure" if reward < 0.5 else "partial"
+
+
+@register.filter
+def success(use: SkillUse) -> str:
+    """As observed. The API's rate leans to 50%, which would show two passes of two as 75%."""
+    return percent(use.reward_total / use.rewarded if use.rewarded else None)
+
+
+@register.filter
 def points(difference: float) -> str:
     return f"{round(difference * 100):+d}".replace("-", "−").replace("+0", "0")
 
@@ -133,7 +147,7 @@ def who(actor: str) -> str:
             '<span title="{}">API key {}</span>', actor, name.removeprefix("key_")[:6]
         )
     if kind == "system":
-        return _SYSTEM_PARTS.get(name, actor)
+        return _SYSTEM_PARTS.get(name, name)
     return name if kind == "user" else actor
 
 
@@ -149,7 +163,20 @@ def ops_summary(ops: list[dict[str, Any]]) -> str:
 @register.filter
 def ops_excerpt(ops: list[dict[str, Any]]) -> str:
     texts = (op.get(key) for key in ("content", "description", "reason") for op in ops)
-    return next(filter(None, texts), "")[:200]
+    return next(filter(None, texts), "")[:_EXCERPT_CHARS]
+
+
+@register.filter
+def flagged_excerpt(ops: list[dict[str, Any]]) -> SafeString:
+    """From just before the first finding, so that a harmless first rule cannot stand for it."""
+    texts = (op.get(key) for op in ops for key in ("content", "description"))
+    text = "\n".join(filter(None, texts))[:_SCANNED_CHARS]
+    if not (spans := scan_spans(text)):
+        return mark_safe("Open it to see what was flagged.")
+    first = spans[0][0]
+    line_start = text.rfind("\n", 0, first) + 1
+    start = max(line_start, first - _LEAD_CHARS)
+    return marked("…" * (start > line_start) + text[start : start + _EXCERPT_CHARS])
 
 
 @register.filter

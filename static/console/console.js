@@ -8,7 +8,9 @@ document.addEventListener("keydown", (event) => {
   const target = document.querySelector(`[data-key="${CSS.escape(event.key)}"]`);
   if (target) {
     event.preventDefault();
-    target.matches("a") ? target.click() : target.focus();
+    const needed = target.form?.elements[target.dataset.needs];
+    if (target.matches("a")) target.click();
+    else (needed && !needed.value.trim() ? needed : target).focus();
   } else if (event.key === "j" || event.key === "k") {
     const items = [...document.querySelectorAll("[data-item]")];
     items[items.indexOf(document.activeElement) + (event.key === "j" ? 1 : -1)]?.focus();

@@ -112,8 +112,9 @@ def test_of_two_reviewers_the_second_is_told_and_changes_nothing(visit):
     press(first, "Approve without canary")
     expect(first).to_have_url(f"{QUEUE}{scene.flagged}/")
 
-    second.get_by_label("Comment").fill("Too generous.")
-    press(second, "Reject")
+    second.keyboard.type("rToo generous.")
+    for key in ("Escape", "r", "Enter"):
+        second.keyboard.press(key)
 
     expect(second.get_by_role("alert")).to_contain_text("decided while you were reading")
     expect(second.locator(".decision")).to_contain_text("approved by ada")

@@ -14,7 +14,7 @@ from accounts.audit import audit_record
 from accounts.models import Job
 from episodes.models import Episode, Recall
 from tests.console.scene import AGENT, addresses
-from tests.console.support import Member, add, link_for, propose
+from tests.console.support import QUEUE, Member, add, link_for, propose
 
 NEW_SKILL = "/admin/skills/skill/new/"
 FILE = """---
@@ -54,6 +54,20 @@ def test_query_counts_do_not_grow_with_rows(owner, scene):
         scene.api.post("/v1/admin/api-keys", {"name": f"key {n}"})
         link_for(f"member-{n}", "review")
     assert queries_by_page(owner, scene) == few
+
+
+@pytest.mark.skipif(connection.vendor != "sqlite", reason="PostgreSQL plans by its statistics")
+def test_the_changeset_page_walks_neither_the_runs_nor_the_audit_log(member, scene):
+    with CaptureQueriesContext(connection) as queries:
+        member.see(f"{QUEUE}{scene.changeset}/")
+    with connection.cursor() as cursor:
+        plans = [
+            step[-1]
+            for query in list(queries)
+            if re.search('FROM "(episodes_episode|accounts_auditentry)"', query["sql"])
+            for step in cursor.execute(f"EXPLAIN QUERY PLAN {query['sql']}").fetchall()
+        ]
+    assert plans and not [plan for plan in plans if plan.endswith("(tenant_id=?)")]
 
 
 def test_home_says_how_learning_goes(owner, scene):
@@ -127,6 +141,7 @@ def test_a_rollback_needs_the_diff_that_was_seen(member, scene):
 
 def test_the_playground_explains_and_writes_nothing(member, scene):
     asked = {"query": "refund a damaged kettle", "agent_id": AGENT, "user_id": "u-1042"}
+    member.see("/admin/")  # Showing the sign-in's message writes the session.
     with CaptureQueriesContext(connection) as queries:
         page = member.do("/admin/playground/", "recall", **asked)
     assert not any(query["sql"].startswith(("INSERT", "UPDATE", "DELETE")) for query in queries)

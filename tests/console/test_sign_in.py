@@ -80,10 +80,10 @@ def test_only_console_pages_pay_for_the_console(member, agent):
 def test_a_member_switches_between_their_tenants_and_a_superuser_between_all(member, outsider):
     member.do("/admin/account/", "switch", tenant="rival", expect=403)
     link_for("ada", "admin", tenant="second")
-    assert "agents of second" in member.do("/admin/account/", "switch", tenant="second")
+    assert "<small>second</small>" in member.do("/admin/account/", "switch", tenant="second")
     member.see(QUEUE, expect=403)
     root = Member("root", "review", superuser=True)
-    assert "agents of rival" in root.do("/admin/account/", "switch", tenant="rival")
+    assert "<small>rival</small>" in root.do("/admin/account/", "switch", tenant="rival")
 
 
 def test_an_admin_adds_rescopes_and_removes_a_member(owner):
