@@ -9,7 +9,7 @@ from accounts.api.paging import WholePage, each, paged
 from accounts.tenancy import require_agent
 from myelinate.core.fields import SHARED_AGENT, AgentIdOrShared, Input, ShortId, iso
 from skills.document import Rule
-from skills.evidence import rule_evidence, success_rate, uses_of
+from skills.evidence import NO_EVIDENCE, rule_evidence, success_rate, uses_of
 from skills.models import Skill, SkillVersion
 from skills.selectors import documents_of, skill_get, skills_of
 from skills.viewing import skill_view
@@ -82,7 +82,7 @@ def _skills(skills: list[Skill]) -> list[dict[str, Any]]:
             "created_at": iso(skill.created_at),
             "updated_at": iso(skill.updated_at),
             "bullets": [
-                _rule(rule) | evidence[skill.id, rule.id] | {"status": "active"}
+                _rule(rule) | evidence.get((skill.id, rule.id), NO_EVIDENCE) | {"status": "active"}
                 for rule in document.rules
             ],
         }

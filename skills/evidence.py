@@ -17,6 +17,7 @@ from skills.store import skill_save
 
 EFFECTS = ("helpful", "harmful", "neutral")
 MAX_SOURCES_SHOWN = 50
+NO_EVIDENCE = {"helpful": 0, "harmful": 0, "neutral": 0, "used": 0, "sources": ()}
 _PRIOR_RUNS = 20
 _PRIOR_STEPS = 4
 
@@ -101,9 +102,7 @@ def success_rate(use: SkillUse) -> float | None:
 
 def rule_evidence(skill_ids: Collection[str]) -> defaultdict[tuple[str, str], dict[str, Any]]:
     """The tags, `used` and latest `sources` of rules, by (skill id, rule id)."""
-    rules: defaultdict[tuple[str, str], dict[str, Any]] = defaultdict(
-        lambda: {"helpful": 0, "harmful": 0, "neutral": 0, "used": 0, "sources": []}
-    )
+    rules: defaultdict[tuple[str, str], dict[str, Any]] = defaultdict(NO_EVIDENCE.copy)
     for row in RuleEffect.objects.filter(skill_id__in=skill_ids):
         rules[row.skill_id, row.rule_id] |= {effect: getattr(row, effect) for effect in EFFECTS}
     for rule_set in RuleSetUse.objects.filter(skill_id__in=skill_ids):
@@ -112,7 +111,7 @@ def rule_evidence(skill_ids: Collection[str]) -> defaultdict[tuple[str, str], di
     age = Window(RowNumber(), partition_by=[F("skill_id"), F("rule_id")], order_by="-id")
     sources = RuleSource.objects.filter(skill_id__in=skill_ids).annotate(age=age)
     for source in sources.filter(age__lte=MAX_SOURCES_SHOWN).order_by("id"):
-        rules[source.skill_id, source.rule_id]["sources"].append(source.episode_id)
+        rules[source.skill_id, source.rule_id]["sources"] += (source.episode_id,)
     return rules
 
 

@@ -11,7 +11,8 @@ from myelinate.core.fields import SHARED_AGENT
 from skills.document import Document
 from skills.models import Skill, SkillVersion
 
-_VERSIONS_PER_QUERY = 200
+# Few, so that a large library is not all in memory for the garbage collector to walk.
+_VERSIONS_PER_QUERY = 50
 
 
 def skills_of(agent_id: str) -> QuerySet[Skill]:
