@@ -29,10 +29,14 @@ def content_text(content: Any) -> str:
     return "\n".join(part for part in parts if isinstance(part, str))
 
 
+def message_text(message: Mapping[str, Any]) -> str:
+    return content_text(message.get("content") or message.get("parts"))
+
+
 def first_request(messages: Messages) -> str:
     for message in messages:
         is_user = message["role"].lower() in _USER_ROLES
-        if is_user and (text := without_echo(content_text(message.get("content")))):
+        if is_user and (text := without_echo(message_text(message))):
             return text
     return ""
 

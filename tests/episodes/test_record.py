@@ -195,6 +195,11 @@ def test_capture_mode_outcomes_keeps_no_transcript(agent, reviewer, configure):
     ]
 
 
+def test_the_task_is_read_from_a_message_in_parts(agent, reviewer):
+    agent.record(messages=[{"role": "user", "parts": [{"type": "text", "text": TASK}]}])
+    assert reviewer.export()[0]["task"] == TASK
+
+
 def test_the_task_is_not_our_own_instructions(agent, reviewer, standing):
     text = agent.recall(TASK)["instructions"]
     agent.record(messages=[{"role": "user", "content": f"{text}\n\n{TASK}"}])
