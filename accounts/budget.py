@@ -22,9 +22,10 @@ _HELD_FOR = timedelta(minutes=35)
 _WAIT_FOR_OTHERS = timedelta(seconds=20)
 
 
-def over_budget() -> Postponed:
-    tomorrow = datetime.combine(timezone.now().date() + timedelta(days=1), time(), UTC)
-    return Postponed(OVER_BUDGET, until=tomorrow)
+class OverBudget(Postponed):
+    def __init__(self) -> None:
+        tomorrow = datetime.combine(timezone.now().date() + timedelta(days=1), time(), UTC)
+        super().__init__(OVER_BUDGET, until=tomorrow)
 
 
 @contextmanager
@@ -53,7 +54,7 @@ def _reply_allowed(budget: int, wanted: int, whose: dict[str, str], now: datetim
     today = Usage.objects.filter(day=now.date(), **whose)
     left = budget - today.aggregate(n=Sum(F("input_tokens") + F("output_tokens"), default=0))["n"]
     if left < min(wanted, LEAST_REPLY_TOKENS):
-        raise over_budget()
+        raise OverBudget
     if held and left - held < wanted:
         raise Postponed("other calls hold the rest of the budget", until=now + _WAIT_FOR_OTHERS)
     return int(min(wanted, left))

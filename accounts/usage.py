@@ -6,7 +6,7 @@ from typing import Any
 from django.db.models import QuerySet, Sum
 from django.utils import timezone
 
-from accounts.budget import over_budget, tokens_reserved
+from accounts.budget import OverBudget, tokens_reserved
 from accounts.counters import counters_add
 from accounts.models import Usage
 from myelinate.core import llm, metrics
@@ -39,7 +39,7 @@ def model_ask(
     if reply.stop_reason == llm.FINISHED:
         return answer_in(reply.text, schema)
     if allowed < config().llm_max_tokens and reply.output_tokens >= allowed:
-        raise over_budget()
+        raise OverBudget
     raise llm.ModelFailed(f"the model stopped early: {reply.stop_reason}")
 
 

@@ -31,7 +31,7 @@ class ModelUnavailable(Refusal):
     retry_after = 30
 
 
-class OverBudget(Refusal):
+class BudgetSpent(Refusal):
     status = 429
     retry_after = 3600
 
@@ -42,7 +42,7 @@ class Reply(Shape):
 
 
 def ask(*, agent_id: str, user_id: str, question: str) -> dict[str, Any]:
-    """Stores nothing. Raises ModelUnavailable or OverBudget, but only if there is evidence."""
+    """Stores nothing. Raises ModelUnavailable or BudgetSpent, but only if there is evidence."""
     found = recall_preview(
         RecallRequest(
             scope=Scope(agent_id=agent_id, user_id=user_id),
@@ -72,7 +72,7 @@ def ask(*, agent_id: str, user_id: str, question: str) -> dict[str, Any]:
             seconds=_WAIT_SECONDS,
         )
     except Postponed as pause:
-        raise OverBudget(str(pause)) from None
+        raise BudgetSpent(str(pause)) from None
     except ModelFailed:
         raise ModelUnavailable("the model gave no usable answer") from None
     used = [id for id in dict.fromkeys(reply.evidence) if id in evidence]

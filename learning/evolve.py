@@ -6,8 +6,10 @@ from contextlib import suppress
 from itertools import zip_longest
 
 from django.db import transaction
+from django.utils import timezone
 
 from accounts.agents import agent_lock
+from accounts.budget import OverBudget
 from accounts.jobs import job_enqueue, job_finishing, job_note
 from accounts.models import Job
 from episodes.models import TRANSCRIPT, Episode
@@ -68,6 +70,18 @@ def weak_skills_nominate(skills: Sequence[Skill]) -> list[str]:
 
 
 def evolve_job(job: Job) -> None:
+    """A search starts over each time, so one that outgrows the budget would spend every day's."""
+    try:
+        _evolve(job)
+    except OverBudget:
+        today = timezone.now().date().isoformat()
+        if job.payload.get("over_budget_on", today) == today:
+            job_note(job, over_budget_on=today)
+            raise
+        _conclude(job, "over_budget", "the token budget ran out on two days")
+
+
+def _evolve(job: Job) -> None:
     skill = Skill.objects.get(pk=job.lane.partition(" ")[2])
     if not config().has_model:
         return _conclude(job, "skipped", "evolution needs a model provider")

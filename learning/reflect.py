@@ -28,6 +28,7 @@ from learning.remember import remembering_request
 from learning.runs import contributions_note, runs_of, unchanged
 from learning.suggestions import Unusable, suggestion_of
 from myelinate.core.config import config
+from myelinate.core.fields import SHARED_AGENT
 from myelinate.core.masking import masked
 from skills.selectors import skills_named
 from skills.viewing import skills_touch
@@ -36,7 +37,9 @@ State = Episode.Learning
 
 BUILTIN_BATCH = 100
 BUILTIN_EARLIER = 150
-MODEL_BATCH = 8
+# By attempt. Fewer runs fit a small context, and one that a model refuses is set aside alone.
+MODEL_BATCHES = (8, 2, 1)
+_BUDGET_PER_RUN = 25_000
 _CONTRASTS_AMONG = 2000
 # The builtin learner's lessons are cheap and spread over skills, each with its own cap.
 _BUILTIN_CHANGESETS = 4
@@ -80,11 +83,11 @@ def reflect_job(job: Job) -> None:
     agent_id, has_model = job.lane, config().has_model
     if config().provider == "none":
         return
-    # After a retry by hand, the runs that this job gave up on.
-    failed = _runs(agent_id, State.MODEL_FAILED).filter(pk__in=job.payload.get("episode_ids", []))
-    failed.update(learning=State.WAITING)
+    failed = _runs(agent_id, State.MODEL_FAILED)
+    if failed.filter(pk__in=job.payload.get("episode_ids", [])).exists():
+        failed.update(learning=State.WAITING)  # One retry by hand does for a whole outage.
     waiting = _runs(agent_id, State.WAITING).order_by("created_at")
-    size = MODEL_BATCH if has_model else BUILTIN_BATCH
+    size = _model_batch(job) if has_model else BUILTIN_BATCH
     reads_transcripts = has_model or config().ask_for_citations
     if not (batch := list((waiting if reads_transcripts else waiting.defer(*TRANSCRIPT))[:size])):
         return
@@ -105,6 +108,13 @@ def reflect_job(job: Job) -> None:
             reflection_request(agent_id, at_once=not is_current or len(batch) == size)
     # A lesson that recurs shows that its skill is needed, even one that was archived.
     skills_touch(skills_named(agent_id, {each.op["skill"] for each in suggestions}).values())
+
+
+def _model_batch(job: Job) -> int:
+    """A prompt that is larger than a whole day's budget would wait for ever."""
+    budgets = (policy_for(owner).daily_token_budget for owner in (SHARED_AGENT, job.lane))
+    affordable = [max(1, budget // _BUDGET_PER_RUN) for budget in budgets if budget]
+    return min([*MODEL_BATCHES[: job.attempts], *affordable])
 
 
 def _reflect(

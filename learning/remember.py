@@ -2,6 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
+from itertools import takewhile
 
 from django.db import transaction
 
@@ -11,15 +13,16 @@ from accounts.jobs import job_enqueue, job_note
 from accounts.models import Job
 from episodes.models import Episode
 from learning.builtin.statements import memories_stated
-from learning.contract import Noted
+from learning.contract import Noted, Run
 from learning.model.memories import memories_noted
 from learning.personal import Identities
 from learning.runs import runs_of, unchanged
 from memories.models import Memory
 from memories.reconcile import decide
-from memories.store import memory_commit, memory_draft
+from memories.store import memory_commit, memory_draft, runs_overruled
 from myelinate.core.config import config
 from myelinate.core.ids import new_id
+from myelinate.core.llm import ModelFailed
 
 
 def remembering_request(agent_id: str, episodes: Sequence[Episode]) -> None:
@@ -33,16 +36,26 @@ def remember_job(job: Job) -> None:
     agent_id, left = job.lane.partition(" ")[0], job.payload["episode_ids"]
     by_user = defaultdict(list)
     readable = Episode.objects.filter(pk__in=left).exclude(learning=Episode.Learning.RETRACTED)
+    # Feedback or a replay has a run read again, which must not bring back what was put right.
+    readable = readable.exclude(pk__in=runs_overruled(left))
     for user_id, episode_id in readable.order_by("created_at").values_list("user_id", "id"):
         by_user[user_id].append(episode_id)
+    failure = None
     for ids in by_user.values():
-        _learn(agent_id, list(readable.filter(pk__in=ids).order_by("created_at")))
-        left = [id for id in left if id not in ids]
-        job_note(job, episode_ids=left)
+        try:
+            _learn(agent_id, list(readable.filter(pk__in=ids).order_by("created_at")))
+        except ModelFailed as error:  # The next attempt reads only the users that are left.
+            failure = error
+        else:
+            left = [id for id in left if id not in ids]
+            job_note(job, episode_ids=left)
+    if failure:
+        raise failure
 
 
 def _learn(agent_id: str, episodes: list[Episode]) -> None:
     runs = runs_of(episodes, is_new=True, transcripts=True)
+    runs = [_without_history(run, episode) for run, episode in zip(runs, episodes, strict=True)]
     runs = [run for run in runs if run.messages or run.task or run.corrections]
     if not runs:
         return
@@ -60,6 +73,26 @@ def _learn(agent_id: str, episodes: list[Episode]) -> None:
                 return
             sources = {episode.id: episode.user_id}
             memory_commit(memory, decision, sources=sources, actor=system_actor("reflection"))
+
+
+def _without_history(run: Run, episode: Episode) -> Run:
+    """A chat sends its earlier turns again, and they have taught what they had to."""
+    if not (episode.session_id and episode.user_id):
+        return run
+    earlier = Episode.objects.filter(
+        agent_id=episode.agent_id,
+        user_id=episode.user_id,
+        session_id=episode.session_id,
+        created_at__lt=episode.created_at,
+    )
+    if (previous := earlier.order_by("created_at").last()) is None:
+        return run
+    seen = runs_of([previous], is_new=False, transcripts=True)[0].messages
+    pairs = zip(run.messages, seen, strict=False)
+    shared = sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], pairs))
+    if shared and run.messages[shared - 1]["role"] == "assistant":
+        shared -= 1  # The question that this turn may answer.
+    return replace(run, messages=run.messages[shared:])
 
 
 def _draft(noted: Noted, episode: Episode) -> Memory | None:

@@ -209,6 +209,15 @@ def memory_delete(*, memory_id: str, actor: Actor) -> None:
 
 def sources_of(memories: Collection[Memory]) -> dict[str, list[str]]:
     sources: dict[str, list[str]] = {}
-    for row in MemorySource.objects.filter(memory__in=memories).order_by("id"):
-        sources.setdefault(row.memory_id, []).append(row.episode_id)
+    rows = MemorySource.objects.filter(memory__in=memories).order_by("id")
+    for memory_id, episode_id in rows.values_list("memory_id", "episode_id"):
+        sources.setdefault(memory_id, []).append(episode_id)
     return sources
+
+
+def runs_overruled(episode_ids: Collection[str]) -> set[str]:
+    """Those that taught a memory that has since been superseded."""
+    sources = MemorySource.objects.filter(
+        memory__invalid_at__isnull=False, episode_id__in=episode_ids
+    )
+    return set(sources.values_list("episode_id", flat=True))

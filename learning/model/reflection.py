@@ -52,6 +52,7 @@ rule's skill and its exact text. This counts the runs as support for it.
 - Use the skill that covers this kind of task. Do not edit or repeat a `read_only` one. Start a \
 new skill only if none fits: name it after the kind of task, in lower case with hyphens, and in \
 `skill_description` say when to use it, in the words that such tasks use.
+- `problem` tells a reviewer what went wrong. `keywords` are general words to find the rule by.
 - `runs` lists the runs that show the need. `shown_by` is `user` when the only evidence is what a \
 user said or prefers, and `system` when a verifier, a tool or an error shows it.
 - Give at most `max_lessons`, the most valuable first.
@@ -140,9 +141,9 @@ def _lesson(proposed: ProposedLesson, by_label: dict[str, Run]) -> Lesson:
         action=proposed.action,
         rule_id=proposed.rule_id,
         section=proposed.section,
-        issue=proposed.problem,
         keywords=tuple(proposed.keywords),
         description=proposed.skill_description,
+        # Not also the rule's `issue`: it tells of a user's run, and erasure cannot edit versions.
         reason=proposed.problem,
     )
 

@@ -16,6 +16,9 @@ if TYPE_CHECKING:
 FINISHED = "end_turn"
 JOB_SECONDS = 600
 
+# Compatible servers have many words for a normal end (`stop`, `eos`, none), and few for these.
+_UNFINISHED = ("length", "content_filter", "refusal", "error", "abort")
+
 
 class ModelFailed(Exception):
     """The model gave no usable answer."""
@@ -138,7 +141,7 @@ def _ask_openai(request: Request) -> Reply:
     # A server that reports no usage must not escape the budget.
     return Reply(
         text=text,
-        stop_reason=FINISHED if stop_reason == "stop" else stop_reason,
-        input_tokens=usage.prompt_tokens if usage else len(system + request.prompt) // 3,
-        output_tokens=usage.completion_tokens if usage else len(text) // 3,
+        stop_reason=stop_reason if stop_reason in _UNFINISHED else FINISHED,
+        input_tokens=(usage and usage.prompt_tokens) or len(system + request.prompt) // 3,
+        output_tokens=(usage and usage.completion_tokens) or len(text) // 3,
     )

@@ -40,7 +40,9 @@ _MAX_STARTS = 20
 
 def answer_in(text: str, schema: type[Answer]) -> Answer:
     """The first JSON object that fits, with or without prose or a fence around it."""
-    text = text.partition("</think>")[2] or text if text.lstrip().startswith("<think>") else text
+    if not text.lstrip().startswith(("{", "```")):
+        # Thinking may hold drafts. Its opening tag is often the chat template's, and not sent.
+        text = text.partition("</think>")[2] or text
     for start in islice(_OBJECT_START.finditer(text), _MAX_STARTS):
         with suppress(ValueError, RecursionError, BadField):
             _, end = json.JSONDecoder().raw_decode(text, start.start())

@@ -1,4 +1,7 @@
+import io
+
 import pytest
+from django.core.management import call_command
 
 from tests.learning.model_support import NO_LESSONS, NO_MEMORIES
 
@@ -19,3 +22,19 @@ def any_model(request, model, configure):
             llm_json_mode=request.param,
         )
     return model
+
+
+@pytest.fixture
+def command(db, monkeypatch):
+    # The test database is migrated already, and inside a transaction.
+    monkeypatch.setattr("myelinate.database.call_command", lambda *args, **options: None)
+
+    def run(*arguments):
+        out = io.StringIO()
+        try:
+            call_command(*map(str, arguments), stdout=out)
+        except SystemExit as exit:
+            return exit.code, out.getvalue()
+        return 0, out.getvalue()
+
+    return run

@@ -1,32 +1,15 @@
 """`import`, `doctor` and `demo`."""
 
-import io
 import json
 
 import pytest
-from django.core.management import CommandError, call_command
+from django.core.management import CommandError
 
 from tests.learning.model_support import rules
 from tests.support.api import TENANT, run_jobs
 from tests.support.model import Raw
 
 SKILL_MD = "---\nname: {}\ndescription: Refund an order\n---\n- Check the card first.\n"
-
-
-@pytest.fixture
-def command(db, monkeypatch):
-    # The test database is migrated already, and inside a transaction.
-    monkeypatch.setattr("myelinate.database.call_command", lambda *args, **options: None)
-
-    def run(*arguments):
-        out = io.StringIO()
-        try:
-            call_command(*map(str, arguments), stdout=out)
-        except SystemExit as exit:
-            return exit.code, out.getvalue()
-        return 0, out.getvalue()
-
-    return run
 
 
 def test_a_folder_of_skills_imports_and_says_what_it_skipped(command, reviewer, tmp_path):
@@ -67,9 +50,9 @@ def test_runs_import_once_with_their_rewards_and_can_be_learned_from(command, re
     path = tmp_path / "runs.jsonl"
     path.write_text("\r\n\r\n".join([*map(json.dumps, lines), "{broken"]), encoding="utf-8-sig")
 
-    for _ in range(2):
+    for counts in ("runs=5", "runs=0 already_stored=5"):
         code, out = command("import", path, "--tenant", TENANT)
-        assert (code, out.splitlines()[-1]) == (1, "runs=5 skipped=3")
+        assert (code, out.splitlines()[-1]) == (1, f"{counts} skipped=3")
 
     assert "skipped line 11: outcome:" in out
     assert [line["reward"] for line in reviewer.export()] == [0, 0, 1, 1, 0.25]
@@ -111,6 +94,16 @@ def test_doctor_passes_a_model_that_answers_and_says_how_to_fix_one_that_does_no
 
     assert code == 1
     assert "FAIL  model" in out and "MYELINATE_LLM_MODEL" in out
+
+
+def test_doctor_fails_a_reply_limit_that_the_server_refuses(command, any_model):
+    any_model.answers["Pong"] = lambda call: (
+        Raw(status=400) if call.body["max_tokens"] > 8192 else {"ok": True}
+    )
+
+    code, out = command("doctor")
+
+    assert (code, "MYELINATE_LLM_MAX_TOKENS" in out) == (1, True)
 
 
 def test_doctor_names_a_redis_that_is_down(command, configure, tmp_path):

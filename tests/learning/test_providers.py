@@ -134,3 +134,32 @@ def test_with_no_provider_a_run_says_that_learning_is_off(reviewer, configure):
     configure(llm_provider="none")
 
     assert outcome(reviewer, fail(reviewer, 1)) == "learning_off"
+
+
+@pytest.mark.parametrize(
+    "quirk",
+    [
+        {"finish_reason": "eos"},
+        {"finish_reason": None},
+        {"usage": {"prompt_tokens": None, "completion_tokens": None}},
+        {"usage": {"prompt_tokens": 0, "completion_tokens": 0}},
+    ],
+)
+def test_an_openai_compatible_servers_quirks_cost_no_answer_and_escape_no_budget(
+    admin, model, configure, monkeypatch, quirk
+):
+    configure(llm_provider="openai_compatible", llm_base_url=f"{model.url}/v1")
+    choice = {"message": {"content": '{"lines": ["a"]}'}, "finish_reason": "stop"} | quirk
+    monkeypatch.setattr("tests.support.model._completion", lambda _: {"choices": [choice]} | quirk)
+    model.answers["Card"] = {}
+
+    assert call().lines == ["a"]
+    assert admin.get("/v1/admin/usage")[0]["input_tokens"] > 0
+
+
+@pytest.mark.parametrize("opening", ["<think>", ""])
+def test_a_draft_in_the_models_thinking_is_not_its_answer(db, model, opening):
+    """Some chat templates write the opening tag themselves."""
+    model.answers["Card"] = Raw(opening + 'Maybe {"lines": ["a"]}?</think>\n{"lines": ["b"]}')
+
+    assert call().lines == ["b"]

@@ -71,9 +71,9 @@ def test_a_bad_reply_ends_in_a_failed_job_that_can_be_retried(
     any_model.answers["Reflections"] = answer
     episode_id, _ = fail(reviewer, 1), fail(reviewer, 2)
     run_jobs()
-    (job,) = admin.get("/v1/admin/jobs", status="failed")
+    job, _ = admin.get("/v1/admin/jobs", status="failed")  # Each sets one run aside.
     assert (outcome(reviewer, episode_id), rules(reviewer)) == ("model_failed", [])
-    assert sum(row["calls"] for row in admin.get("/v1/admin/usage")) == metered
+    assert sum(row["calls"] for row in admin.get("/v1/admin/usage")) == 2 * metered
 
     any_model.answers["Reflections"] = teaching()
     admin.post(f"/v1/admin/jobs/{job['id']}/retry")

@@ -15,9 +15,10 @@ from myelinate.core.redaction import redact
 
 _MODEL_SECONDS = 60
 _MODEL_SETTINGS = {
-    "anthropic": "ANTHROPIC_API_KEY and MYELINATE_LLM_MODEL",
-    "openai_compatible": "MYELINATE_LLM_BASE_URL (up to /v1), MYELINATE_LLM_API_KEY and "
-    "MYELINATE_LLM_MODEL; if the server takes no schema, set MYELINATE_LLM_JSON_MODE=json_object",
+    "anthropic": "ANTHROPIC_API_KEY, MYELINATE_LLM_MODEL and MYELINATE_LLM_MAX_TOKENS",
+    "openai_compatible": "MYELINATE_LLM_BASE_URL (up to /v1), MYELINATE_LLM_API_KEY, "
+    "MYELINATE_LLM_MODEL and MYELINATE_LLM_MAX_TOKENS; if the server takes no schema, set "
+    "MYELINATE_LLM_JSON_MODE=json_object",
 }
 
 
@@ -63,7 +64,9 @@ def _redis() -> str:
 def _model() -> str:
     if not config().has_model:
         return f"not used: the provider is {config().provider}"
-    request = llm.Request("Answer in JSON.", "Set ok to true.", Pong, 2000, _MODEL_SECONDS)
+    # The limit that jobs ask for, which a server refuses if its model's is lower.
+    limit = config().llm_max_tokens
+    request = llm.Request("Answer in JSON.", "Set ok to true.", Pong, limit, _MODEL_SECONDS)
     try:
         answer_in(llm.complete(request).text, Pong)
     except llm.ModelFailed as error:

@@ -40,6 +40,8 @@ class Command(BaseCommand):
             raise CommandError(str(error)) from None
         for place, reason in report.skipped:
             self.stdout.write(f"skipped {place}: {reason}")
+        if report.ignored:
+            self.stdout.write(f"ignored fields: {', '.join(report.ignored)}")
         counts = {**report.counts, "skipped": len(report.skipped)}
         self.stdout.write(" ".join(f"{name}={count}" for name, count in counts.items()))
         if report.skipped:
