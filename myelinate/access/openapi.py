@@ -8,6 +8,7 @@ from pydantic import TypeAdapter
 from pydantic.json_schema import GenerateJsonSchema
 
 from accounts.api.base import Operation, operations_of
+from myelinate.access.meanings import MEANINGS
 from myelinate.access.replies import GROUPS, REPLIES
 from myelinate.access.replies.common import JSON, InvalidInput, Refused
 from myelinate.api import VIEWSETS
@@ -105,6 +106,9 @@ def _schemas(served: dict[str, Operation]) -> tuple[dict[str, dict[str, Schema]]
     schemas: dict[str, dict[str, Schema]] = {}
     for ((route, name), _), schema in found.items():
         schemas.setdefault(route, {})[name] = schema
+    for model, fields in MEANINGS.items():
+        for name, meaning in fields.items():
+            shared["$defs"][model]["properties"][name]["description"] = meaning
     return schemas, shared["$defs"]
 
 

@@ -56,6 +56,8 @@ def test_the_document_is_valid_and_needs_no_key(client, schema):
         assert name in document["components"][kind]
     ids = [each["operationId"] for path in document["paths"].values() for each in path.values()]
     assert len(ids) == len(set(ids))
+    run = document["components"]["schemas"]["NewEpisode"]["properties"]
+    assert "credits" in run["recall_id"]["description"]
 
 
 @pytest.mark.parametrize("route", DESCRIBED)
@@ -87,7 +89,7 @@ def test_both_viewers_work_with_nothing_from_another_host(deployment, browser):
     page.route(lambda url: not url.startswith(server.url), lambda sent: sent.abort())
 
     page.goto(f"{server.url}/redoc")
-    page.get_by_role("heading", name="Record a run", exact=False).first.wait_for()
+    page.locator("h2", has_text="Record a run").first.wait_for()
 
     page.goto(f"{server.url}/docs")
     page.get_by_role("button", name="Authorize").click()
