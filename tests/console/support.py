@@ -43,7 +43,7 @@ def add(content, section="steps"):
 
 def propose(skill, *ops, agent_id="default", tenant=TENANT, runs=(), source="reflection", **fields):
     """The id of a learned changeset, which waits since no lesson supports it."""
-    actor = Actor("system:reflect", tenant)
+    actor = Actor("system:reflection", tenant)
     with tenant_scope(tenant), transaction.atomic():
         agent_lock(agent_id)
         ops = [{"skill": skill, **op} for op in ops]
