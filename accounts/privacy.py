@@ -18,6 +18,7 @@ from accounts.agents import agents_lock
 from accounts.audit import audit_record
 from accounts.holdings import Cutoffs, Erasure, Holding, holdings
 from accounts.models import Agent, AuditEntry, Job, SignInLink
+from accounts.remnants import remnants_clear
 from accounts.tenancy import current_tenant
 from myelinate.core.errors import BadField
 
@@ -52,6 +53,7 @@ def user_erase(*, user_id: str, actor: Actor) -> dict[str, int]:
         holding.erase(erasure)
     counts = {name: erasure.counts[name] for name in ("memories", "episodes")}
     audit_record("user.erased", pseudonym(user_id), actor, **counts)
+    remnants_clear()
     return counts
 
 
@@ -76,13 +78,15 @@ def _erase_jobs(erasure: Erasure) -> None:
     """Learning that is yet to finish holds ids alone, and checks them before it writes."""
     may_hold_text = Q(kind="webhook") | Q(status__in=[Job.Status.DONE, Job.Status.FAILED])
     jobs = Job.objects.filter(may_hold_text).exclude(payload={})
-    for job_id in list(_mentioning(jobs, erasure.erased_ids)):
+    for job_id in list(_mentioning(jobs, erasure)):
         Job.objects.filter(pk=job_id).delete()
 
 
-def _mentioning(jobs: QuerySet[Job], ids: set[str]) -> Iterator[str]:
-    for job_id, payload in jobs.values_list("id", "payload").iterator() if ids else ():
-        if not ids.isdisjoint(_PUBLIC_ID.findall(json.dumps(payload))):
+def _mentioning(jobs: QuerySet[Job], erasure: Erasure) -> Iterator[str]:
+    for job_id, payload in jobs.values_list("id", "payload").iterator():
+        # An event may outlive its memory, and then only the user's id leads to it.
+        is_theirs = payload.get("data", {}).get("user_id") == erasure.user_id
+        if is_theirs or not erasure.erased_ids.isdisjoint(_PUBLIC_ID.findall(json.dumps(payload))):
             yield job_id
 
 

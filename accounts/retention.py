@@ -14,6 +14,7 @@ from accounts.agents import agents_lock
 from accounts.audit import audit_record
 from accounts.holdings import Cutoffs
 from accounts.privacy import holdings_in_order
+from accounts.remnants import remnants_clear
 from accounts.tenancy import AgentModel, TenantModel, tenant_scope
 from myelinate.core.config import config
 
@@ -40,6 +41,7 @@ def purge(*, now: datetime, dry_run: bool = False) -> Counter[str]:
             # Not for old entries alone, or each such entry would one day cause the next.
             if not dry_run and any(n for name, n in counts.items() if name != "audit"):
                 audit_record("retention.purged", tenant, system_actor("purge"), **counts)
+                remnants_clear()
     return totals
 
 

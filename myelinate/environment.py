@@ -90,6 +90,8 @@ def sqlite_database(path: Path) -> dict[str, Any]:
             # SQLite has no row locks, so each transaction takes the write lock at its start.
             "transaction_mode": "IMMEDIATE",
             "timeout": 30,
-            "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL",
+            # Only some builds overwrite deleted rows by default.
+            "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; "
+            "PRAGMA secure_delete=ON",
         },
     }

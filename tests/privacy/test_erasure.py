@@ -209,3 +209,19 @@ def test_a_run_that_names_only_the_users_recall_is_theirs(admin, agent):
 
     assert erase(admin)["episodes"] == 1
     assert traces_of_the_user() == set()
+
+
+def test_a_memory_that_was_deleted_earlier_leaves_no_trace_either(
+    admin, reviewer, model, configure
+):
+    configure(webhook_url=model.url, llm_provider="builtin", auto_approve_memories=False)
+    reviewer.remember(f"Keeps {WORDS} on paper", user_id=USER)
+    reviewer.record(user_id=USER, task=f"Remember that my desk is {WORDS}.", outcome="failure")
+    learn()
+    written, learned = reviewer.get("/v1/memories", status="pending")
+    for memory in (written, learned):
+        reviewer.delete(f"/v1/memories/{memory['id']}")
+
+    erase(admin)
+
+    assert traces_of_the_user() == set()
