@@ -80,7 +80,8 @@ def valid_at(moment: datetime) -> models.Q:
 class MemorySource(TenantModel):
     """A run that a memory came from."""
 
-    memory = models.ForeignKey(Memory, models.CASCADE, related_name="+", db_index=False)
+    # None once a person has deleted the memory, so that the run does not teach it again.
+    memory = models.ForeignKey(Memory, models.SET_NULL, null=True, related_name="+", db_index=False)
     episode_id = models.CharField(max_length=40, db_index=True)
     # Whose run it was. It outlives the run, so that erasure still finds a shared memory.
     user_id = models.CharField(max_length=256, blank=True, db_index=True)

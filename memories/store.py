@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 from django.db import transaction
+from django.db.models import Q
 from django.utils import timezone
 
 from accounts.actors import Actor
@@ -216,8 +217,7 @@ def sources_of(memories: Collection[Memory]) -> dict[str, list[str]]:
 
 
 def runs_overruled(episode_ids: Collection[str]) -> set[str]:
-    """Those that taught a memory that has since been superseded."""
-    sources = MemorySource.objects.filter(
-        memory__invalid_at__isnull=False, episode_id__in=episode_ids
-    )
+    """Those that taught a memory that has since been superseded or deleted."""
+    is_gone = Q(memory=None) | Q(memory__invalid_at__isnull=False)
+    sources = MemorySource.objects.filter(is_gone, episode_id__in=episode_ids)
     return set(sources.values_list("episode_id", flat=True))

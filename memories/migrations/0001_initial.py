@@ -145,7 +145,8 @@ class Migration(migrations.Migration):
                     "memory",
                     models.ForeignKey(
                         db_index=False,
-                        on_delete=django.db.models.deletion.CASCADE,
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
                         related_name="+",
                         to="memories.memory",
                     ),

@@ -132,3 +132,19 @@ def test_a_chats_history_is_not_remembered_again_on_each_turn(reviewer):
     turn("I prefer window seats.")
 
     assert [m["content"] for m in reviewer.get("/v1/memories")] == ["I prefer window seats."]
+
+
+@pytest.mark.parametrize("again", ["replay", "feedback"])
+def test_a_deleted_memory_is_not_learned_again_from_the_same_run(reviewer, again):
+    episode_id = say(reviewer, "Remember that my office is in Leeds.")
+    reviewer.delete(f"/v1/memories/{reviewer.get('/v1/memories')[0]['id']}")
+
+    if again == "replay":
+        reviewer.post("/v1/agents/default/replay")
+    else:
+        reviewer.post("/v1/feedback", {"episode_id": episode_id, "score": 1})
+    run_jobs()
+
+    assert reviewer.get("/v1/memories", status="") == []
+    say(reviewer, "Remember that my office is in Leeds.")
+    assert len(reviewer.get("/v1/memories")) == 1
