@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
-from pydantic import BaseModel
+import pydantic
 
 from myelinate.core.config import config
 
@@ -28,7 +28,7 @@ class ModelFailed(Exception):
 class Request:
     system: str
     prompt: str
-    schema: type[BaseModel]
+    schema: type[pydantic.BaseModel]
     max_tokens: int
     seconds: float | None = None
     """Set when a caller waits: one try, at low effort, for so long."""
@@ -38,21 +38,23 @@ class Request:
         return {"timeout": self.seconds, "max_retries": 0} if self.seconds else {}
 
 
-@dataclass(frozen=True)
+@pydantic.dataclasses.dataclass(frozen=True)
 class Reply:
     text: str
     stop_reason: str
-    input_tokens: int
-    output_tokens: int
+    input_tokens: pydantic.NonNegativeInt
+    output_tokens: pydantic.NonNegativeInt
 
 
 def complete(request: Request) -> Reply:
     """Ask for JSON of the given shape. A cut or refused reply is returned, for its usage."""
-    if config().provider == "anthropic":
-        return _ask_anthropic(request)
-    if config().provider == "openai_compatible":
-        return _ask_openai(request)
-    raise ModelFailed("no model is configured")
+    if not config().has_model:
+        raise ModelFailed("no model is configured")
+    try:
+        return (_ask_anthropic if config().provider == "anthropic" else _ask_openai)(request)
+    except (AttributeError, LookupError, TypeError, ValueError) as error:
+        # The SDKs hand on a 200 unchecked, and a gateway may put anything in one.
+        raise ModelFailed(f"the reply is not in the provider's format: {error}") from error
 
 
 @lru_cache(maxsize=1)

@@ -163,3 +163,23 @@ def test_a_draft_in_the_models_thinking_is_not_its_answer(db, model, opening):
     model.answers["Card"] = Raw(opening + 'Maybe {"lines": ["a"]}?</think>\n{"lines": ["b"]}')
 
     assert call().lines == ["b"]
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "Welcome to the gateway",
+        {"error": {"message": "upstream failed"}},
+        {"choices": [{"finish_reason": "error"}], "content": None, "usage": None},
+        {"choices": [{"message": {"content": 7}}], "content": [{"type": "text"}], "usage": {}},
+    ],
+)
+def test_a_200_that_is_no_reply_is_a_failed_call(reviewer, any_model, monkeypatch, reply):
+    for protocol in ("_completion", "_message"):
+        monkeypatch.setattr(f"tests.support.model.{protocol}", lambda _: reply)
+    any_model.answers["Verdict"] = {}
+    reviewer.remember("Wants invoices on paper", user_id="ann")
+
+    reviewer.remember("Wants invoices by PDF", user_id="ann")
+
+    assert len(any_model.calls) == len(reviewer.get("/v1/memories", status="pending")) == 1
