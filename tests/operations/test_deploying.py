@@ -5,34 +5,61 @@ import re
 import ssl
 import subprocess
 import sys
-import sysconfig
 import threading
 from contextlib import contextmanager
 from http.client import HTTPConnection
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from importlib.metadata import distributions
 
 import httpx
 import pytest
+from packaging.utils import canonicalize_name
 
-from tests.support.server import ROOT, Deployment, kill
+from tests.support.server import ROOT, Deployment, kill, wait_until
 
 pytestmark = pytest.mark.usefixtures("once")
 
 
-def test_the_wheel_runs_the_demo_and_a_styled_console(tmp_path):
+@pytest.fixture(scope="module")
+def installed(tmp_path_factory):
+    """The `bin` folder of an environment with the wheel and `requirements.txt`, and no more."""
+    folder = tmp_path_factory.mktemp("installed")
+
     def run(*command):
-        result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+        result = subprocess.run(command, cwd=folder, capture_output=True, text=True)
         assert result.returncode == 0, result.stderr
 
     pip = [sys.executable, "-m", "pip"]
     run(*pip, "wheel", "--no-deps", ROOT)
     run(sys.executable, "-m", "venv", "--without-pip", "venv")
-    run(*pip, "--python", "venv", "install", "--no-deps", *tmp_path.glob("*.whl"))
-    # It borrows our dependencies, but not the `.pth` file that points at the checkout.
-    [packages] = tmp_path.glob("venv/lib/*/site-packages")
-    (packages / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
+    run(*pip, "--python", "venv", "install", "--no-deps", *folder.glob("*.whl"))
+    [packages] = folder.glob("venv/lib/*/site-packages")
+    required = re.findall(r"(?m)^[\w-]+", (ROOT / "requirements.txt").read_text())
+    for ours in distributions():
+        if canonicalize_name(ours.name) in required:
+            for name in {file.parts[0] for file in ours.files} - {"..", *os.listdir(packages)}:
+                (packages / name).symlink_to(ours.locate_file(name))
+    return folder / "venv/bin"
+
+
+def test_the_wheel_runs_jobs_through_celery_and_imports_both_sdks(installed, tmp_path, redis):
+    """These import more as they run, and the tests' own packages would hide what is missing."""
+    deployment = Deployment(tmp_path, redis_url=redis.url, worker_enabled=False)
+    deployment.program = [installed / "myelinate"]
+    try:
+        deployment.start("worker", worker_metrics_port=0)
+        with deployment.serve().client() as client:
+            client.post("/v1/agents/default/reflect").raise_for_status()
+            wait_until(lambda: client.get("/v1/admin/jobs?status=done").json())
+    finally:
+        deployment.stop()
+    assert "Traceback" not in deployment.log()
+    subprocess.run([installed / "python", "-c", "import anthropic, openai"], check=True)
+
+
+def test_the_wheel_runs_the_demo_and_a_styled_console(installed, tmp_path):
     demo = subprocess.Popen(
-        [tmp_path / "venv/bin/myelinate", "demo"],
+        [installed / "myelinate", "demo"],
         cwd=tmp_path,
         env={"PATH": os.environ["PATH"], "TMPDIR": str(tmp_path)},
         stdout=subprocess.PIPE,

@@ -54,6 +54,7 @@ class Deployment:
             "ip_rate_limit_per_minute": 0,
             **settings,
         }
+        self.program = [sys.executable, "-m", "myelinate"]
         self._started = []
 
     def _options(self, settings):
@@ -65,14 +66,14 @@ class Deployment:
 
     def command(self, *arguments, **settings):
         """Run `myelinate` to its end."""
-        command = [sys.executable, "-m", "myelinate", *arguments]
+        command = [*self.program, *arguments]
         return subprocess.run(command, capture_output=True, timeout=180, **self._options(settings))
 
     def start(self, *arguments, **settings):
         """Start `myelinate` in a process group of its own. It logs to `log()`."""
         with (self.folder / "log").open("a") as log:
             process = subprocess.Popen(
-                [sys.executable, "-m", "myelinate", *arguments],
+                [*self.program, *arguments],
                 stdout=subprocess.PIPE,
                 stderr=log,
                 start_new_session=True,
