@@ -42,6 +42,9 @@ def backup_write(target: Path) -> None:
             with _opened(draft), transaction.atomic(), connection.cursor() as cursor:
                 cursor.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
                 _rows_copy(DEFAULT_DB_ALIAS, _FILE)
+            # With a write-ahead log, it could not be read on a read-only disk.
+            with closing(sqlite3.connect(draft)) as file:
+                file.execute("PRAGMA journal_mode=DELETE")
         draft.rename(target)
 
 
@@ -74,10 +77,11 @@ def _draft(*, beside: Path | None) -> Iterator[Path]:
 
 
 def _sqlite_copy(source: Path, target: Path) -> None:
-    """Unlike copying the file, this includes what is still in the write-ahead log."""
+    """Unlike copying the file, this includes what is still in the write-ahead log, and leaves out
+    the fragments of deleted rows."""
     try:
-        with closing(sqlite3.connect(source)) as old, closing(sqlite3.connect(target)) as new:
-            old.backup(new)
+        with closing(sqlite3.connect(source)) as old:
+            old.execute("VACUUM INTO ?", [str(target)])
     except sqlite3.DatabaseError as error:
         raise CommandError(f"{source} cannot be copied: {error}") from None
 

@@ -74,6 +74,9 @@ def test_data_goes_from_sqlite_to_postgresql_and_back_unchanged(tmp_path, postgr
         deployment.settings["database_url"] = postgres_url
         succeed(deployment, "restore", "live.backup")
         succeed(deployment, "backup", "moved.backup")
+        for name in ("live.backup", "moved.backup"):
+            # The header's mark for no write-ahead log, which a read-only disk could not hold.
+            assert (tmp_path / name).read_bytes()[18:20] == b"\1\1"
         assert contents(tmp_path / "moved.backup") == contents(tmp_path / "live.backup")
         with deployment.serve().client(key) as client:
             assert pages(client) == before
