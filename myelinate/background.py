@@ -11,6 +11,7 @@ from django.db import InterfaceError, OperationalError, connection
 from accounts.worker import Loop, Worker
 from myelinate.core.config import config
 from myelinate.database import database_prepare
+from myelinate.environment import variables_check
 
 log = logging.getLogger("myelinate.jobs")
 
@@ -20,6 +21,7 @@ HEARTBEAT_SECONDS = 5
 def background_prepare() -> None:
     """Wait for the database: a process that starts during an outage must outlast it too."""
     logging.captureWarnings(True)
+    variables_check(config())
     while True:
         try:
             database_prepare()
@@ -47,4 +49,5 @@ def run_until_stopped(work: Worker | Loop) -> None:
         work.start()
         threading.Event().wait()
     except KeyboardInterrupt:
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)  # Some supervisors send it twice.
         work.stop()

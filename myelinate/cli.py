@@ -5,6 +5,7 @@ import os
 import shutil
 import sys
 import tempfile
+from importlib.metadata import version
 
 import django
 from django.core.exceptions import ImproperlyConfigured
@@ -44,6 +45,9 @@ def _share_metrics() -> None:
 def main() -> None:
     if sys.argv[1:] in ([], ["-h"], ["--help"]):
         print(USAGE)
+        return
+    if sys.argv[1] in ("--version", "version"):  # Django would give its own.
+        print(version("myelinate-server"))
         return
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "myelinate.settings")
     if sys.argv[1] == "serve":

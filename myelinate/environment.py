@@ -1,5 +1,7 @@
 """Turns the configuration into what Django needs: a database and a secret key."""
 
+import logging
+import os
 import secrets
 import tempfile
 from contextlib import suppress
@@ -8,9 +10,13 @@ from typing import Any
 
 import environ
 from django.core.exceptions import ImproperlyConfigured
+from redis.connection import parse_url
 
-from myelinate.core.config import Config
+from myelinate.core.config import Config, unknown_variables
 
+log = logging.getLogger("myelinate")
+
+_NOT_A_URL = "not a valid URL (percent-encode the password)"
 # A database host that has vanished is given up on in seconds, not in TCP's quarter of an hour.
 _TIMEOUTS = {
     "connect_timeout": 3,
@@ -18,6 +24,18 @@ _TIMEOUTS = {
     "keepalives_idle": 30,
     "keepalives_interval": 5,
 }
+
+
+def variables_check(config: Config) -> None:
+    """For processes that run long, and would otherwise fail job after job."""
+    if unknown := unknown_variables(os.environ):
+        log.warning("these variables have no effect: %s", ", ".join(unknown))
+    config.check_provider()
+    try:
+        if config.redis_url:
+            parse_url(config.redis_url.get_secret_value())
+    except ValueError:
+        raise ImproperlyConfigured(f"MYELINATE_REDIS_URL: {_NOT_A_URL}") from None
 
 
 def _data_dir(config: Config) -> Path:
@@ -51,9 +69,7 @@ def database(config: Config) -> dict[str, Any]:
     try:
         parsed: dict[str, Any] = environ.Env.db_url_config(f"{engine}://{rest}")
     except ValueError:
-        raise ImproperlyConfigured(
-            "MYELINATE_DATABASE_URL: not a valid URL (percent-encode the password)"
-        ) from None
+        raise ImproperlyConfigured(f"MYELINATE_DATABASE_URL: {_NOT_A_URL}") from None
     if engine == "sqlite":
         if parsed["NAME"] == ":memory:":
             raise ImproperlyConfigured("MYELINATE_DATABASE_URL: SQLite needs a file")

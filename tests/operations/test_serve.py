@@ -2,15 +2,17 @@
 
 import os
 import time
+import tomllib
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 import httpx
 import psycopg
+import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from tests.operations.services import free_port
-from tests.support.server import kill, wait_until
+from tests.support.server import ROOT, kill, wait_until
 
 PEER_SETTINGS = {
     "db_pool_size": 5,
@@ -131,11 +133,34 @@ def test_a_worker_with_no_redis_runs_jobs_and_both_stop_cleanly(deployment, monk
 
     assert health(httpx.URL(server.url).port).returncode == 0
     assert health(free_port(), **heartbeat).returncode == 0
-    for process in (server.process, worker):
+    for process in (worker, server.process, worker):  # A second signal must not cut it short.
         process.terminate()
+        time.sleep(0.001)
     assert (server.process.wait(20), worker.wait(20)) == (0, 0)
     assert (list(temporary.iterdir()), deployment.log()) == ([], "")
     os.utime(heartbeat["worker_heartbeat_file"], (0, 0))
     dead = health(free_port(), **heartbeat)
     assert dead.returncode == 1
     assert "heartbeat" in dead.stderr and "no server answers" in dead.stderr
+
+
+@pytest.mark.parametrize(
+    ("command", "settings", "named"),
+    [
+        ("worker", {"llm_provider": "openai_compatible", "llm_baseurl": "x"}, "LLM_BASEURL"),
+        ("worker", {"redis_url": "redis://:sesame/x@127.0.0.1"}, "REDIS_URL"),
+        ("serve", {"redis_url": "redis://:sesame/x@127.0.0.1"}, "REDIS_URL"),
+    ],
+)
+def test_a_setting_that_would_fail_every_job_stops_the_start(deployment, command, settings, named):
+    result = deployment.command(command, "--host", "127.0.0.1", **settings)
+
+    assert result.returncode == 1
+    assert named in result.stderr
+    assert "sesame" not in result.stderr and "Traceback" not in result.stderr
+
+
+def test_the_version_is_the_products(deployment):
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+
+    assert deployment.command("--version").stdout.strip() == project["version"]

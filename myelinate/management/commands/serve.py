@@ -1,5 +1,4 @@
 import logging
-import os
 from argparse import ArgumentParser
 from typing import Any
 
@@ -9,8 +8,9 @@ from django.db import connections
 from accounts.actors import SCOPES, open_actor
 from accounts.installation import SECRET_KEY_MISMATCH, secret_key_matches
 from accounts.users import sign_in_link, user_grant
-from myelinate.core.config import config, unknown_variables
+from myelinate.core.config import config
 from myelinate.database import database_prepare
+from myelinate.environment import variables_check
 from myelinate.server import Server
 
 log = logging.getLogger("myelinate")
@@ -30,12 +30,11 @@ class Command(BaseCommand):
     def handle(self, *args: Any, host: str | None, port: int, workers: int, **options: Any) -> None:
         if workers < 1 or not 0 <= port <= 65535:
             raise CommandError("--workers must be at least 1, and --port from 0 to 65535")
+        variables_check(config())
         config().check_can_serve()
         if config().is_open:
             log.warning("auth.disabled: no credentials are set, so only this machine is served")
             host = host if host in LOOPBACK else LOOPBACK[0]
-        if unknown := unknown_variables(os.environ):
-            log.warning("these variables have no effect: %s", ", ".join(unknown))
         database_prepare()
         if not secret_key_matches():
             log.warning(SECRET_KEY_MISMATCH)
