@@ -43,7 +43,8 @@ def skill_author(
                 current, name=name, description=description, bullets=bullets, body=body, tags=tags
             )
         except BadBullet as error:
-            raise BadField(("body", "bullets", error.index, "content"), error.message) from None
+            place = ("body", "bullets", error.index, "content")
+            raise BadField(place, error.message, error.kind) from None
         except BrokenSkillFile as error:
             raise BadField(("body", "body"), str(error)) from None
 

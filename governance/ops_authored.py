@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from governance.ops_matching import rules_matched
+from governance.ops_matching import is_edit, rules_matched
 from skills.document import Document, Rule, frozen, section_rank, tail_start, unused_rule_id
 from skills.skillmd import BrokenSkillFile, body_parse
 from skills.skillmd_blocks import blocks, list_item, tidy
@@ -14,10 +14,9 @@ MIN_BULLET_CHARS, MAX_BULLET_CHARS = 3, 2000
 
 
 class BadBullet(ValueError):
-    def __init__(self, index: int, message: str) -> None:
+    def __init__(self, index: int, message: str, kind: str = "value_error") -> None:
         super().__init__(message)
-        self.index = index
-        self.message = message
+        self.index, self.message, self.kind = index, message, kind
 
 
 def document_authored(
@@ -71,7 +70,7 @@ def _rules(
             rule = replace(sent[index], id=unused_rule_id(taken))
             taken.add(rule.id)
             following = cursor + 1
-            if following < split and following not in kept and _alike(current[following], rule):
+            if following < split and following not in kept and is_edit(current[following], rule):
                 cursor = following
                 rule = _in_place_of(name, current[following], rule)
             elif in_file and index < last_in_file:
@@ -88,17 +87,13 @@ def _rules(
 def _check(index: int, content: str) -> None:
     if not MIN_BULLET_CHARS <= len(content) <= MAX_BULLET_CHARS:
         limits = f"{MIN_BULLET_CHARS} to {MAX_BULLET_CHARS}"
-        raise BadBullet(index, f"a rule needs {limits} characters, and this has {len(content)}")
+        message = f"a rule needs {limits} characters, and this has {len(content)}"
+        is_short = len(content) < MIN_BULLET_CHARS
+        raise BadBullet(index, message, "string_too_short" if is_short else "string_too_long")
     try:
         list(blocks(list_item("-", content, own_line=True)))
     except BrokenSkillFile as error:
         raise BadBullet(index, "the rule is nested too deeply to be exported") from error
-
-
-def _alike(old: Rule, new: Rule) -> bool:
-    """Whether the new text reads as an edit of the old, by shared three-letter runs."""
-    first, second = ({r.content[i : i + 3] for i in range(len(r.content) - 2)} for r in (old, new))
-    return len(first & second) >= 0.3 * len(first | second)
 
 
 def _in_place_of(name: str, model: Rule, rule: Rule) -> Rule:

@@ -28,6 +28,12 @@ def rules_matched(current: Sequence[Rule], wanted: Sequence[Rule]) -> list[int |
     return matches
 
 
+def is_edit(old: Rule, new: Rule) -> bool:
+    """Whether the new text reads as an edit of the old, by shared three-letter runs."""
+    first, second = ({r.content[i : i + 3] for i in range(len(r.content) - 2)} for r in (old, new))
+    return len(first & second) >= max(1, 0.3 * len(first | second))
+
+
 def longest_rising(numbers: Sequence[int]) -> set[int]:
     """A longest increasing subsequence of distinct numbers: the rules that need not move."""
     ends: list[int] = []

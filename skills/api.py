@@ -11,12 +11,16 @@ from myelinate.core.fields import SHARED_AGENT, AgentIdOrShared, Input, ShortId,
 from skills.document import Rule
 from skills.evidence import NO_EVIDENCE, rule_evidence, success_rate, uses_of
 from skills.models import Skill, SkillVersion
-from skills.selectors import documents_of, skill_get, skills_of
+from skills.selectors import documents_of, rules_removed, skill_get, skills_of
 from skills.viewing import skill_view
 
 
 class Owner(Input):
     agent_id: AgentIdOrShared = "default"
+
+
+class SkillDetail(Owner):
+    include_removed: bool = False
 
 
 class VersionFilter(Owner, WholePage):
@@ -38,8 +42,9 @@ class Skills(ApiViewSet):
         return paged(self.request, rows, query, order=("name", "id"), show=_skills)
 
     @operation("GET", "/v1/skills/{ref}", scope="learn")
-    def skill(self, ref: ShortId, query: Owner) -> dict[str, Any]:
-        return _skills([skill_get(ref, agent_id=query.agent_id)])[0]
+    def skill(self, ref: ShortId, query: SkillDetail) -> dict[str, Any]:
+        skill = skill_get(ref, agent_id=query.agent_id)
+        return _skills([skill], include_removed=query.include_removed)[0]
 
     @operation("GET", "/v1/skills/{ref}/SKILL.md", scope="learn")
     def skillmd(self, ref: ShortId, query: Owner) -> HttpResponse:
@@ -63,7 +68,7 @@ def _rule(rule: Rule) -> dict[str, Any]:
     }
 
 
-def _skills(skills: list[Skill]) -> list[dict[str, Any]]:
+def _skills(skills: list[Skill], *, include_removed: bool = False) -> list[dict[str, Any]]:
     ids = [skill.id for skill in skills]
     uses, evidence = uses_of(ids), rule_evidence(ids)
     return [
@@ -82,8 +87,12 @@ def _skills(skills: list[Skill]) -> list[dict[str, Any]]:
             "created_at": iso(skill.created_at),
             "updated_at": iso(skill.updated_at),
             "bullets": [
-                _rule(rule) | evidence.get((skill.id, rule.id), NO_EVIDENCE) | {"status": "active"}
-                for rule in document.rules
+                _rule(rule) | evidence.get((skill.id, rule.id), NO_EVIDENCE) | {"status": status}
+                for status, rules in (
+                    ("active", document.rules),
+                    ("removed", rules_removed(skill, document) if include_removed else ()),
+                )
+                for rule in rules
             ],
         }
         for skill, document in documents_of(skills)
@@ -99,6 +108,6 @@ def _version(row: SkillVersion) -> dict[str, Any]:
         "created_at": iso(row.created_at),
         "description": row.document.description,
         "bullets": [
-            _rule(rule) | {"position": float(n)} for n, rule in enumerate(row.document.rules)
+            _rule(rule) | {"position": float(n)} for n, rule in enumerate(row.document.rules, 1)
         ],
     }

@@ -8,7 +8,7 @@ from django.db.models import F, QuerySet
 from accounts.tenancy import require_agent
 from myelinate.core.errors import NotFound
 from myelinate.core.fields import SHARED_AGENT
-from skills.document import Document
+from skills.document import Document, Rule
 from skills.models import Skill, SkillVersion
 
 # Few, so that a large library is not all in memory for the garbage collector to walk.
@@ -51,6 +51,17 @@ def skill_get(ref: str, *, agent_id: str) -> Skill:
 
 def document_of(skill: Skill, version: int | None = None) -> Document:
     return SkillVersion.objects.get(skill=skill, version=version or skill.version).document
+
+
+def rules_removed(skill: Skill, current: Document) -> list[Rule]:
+    """The rules that only earlier versions hold, as they last read, the latest to go first."""
+    rules: dict[str, Rule] = {}
+    earlier = SkillVersion.objects.filter(skill=skill, version__lt=skill.version)
+    for row in earlier.order_by("-version").iterator(_VERSIONS_PER_QUERY):
+        for rule in row.document.rules:
+            rules.setdefault(rule.id, rule)
+    live = {rule.id for rule in current.rules}
+    return [rule for rule in rules.values() if rule.id not in live]
 
 
 def documents_of(skills: Iterable[Skill]) -> Iterable[tuple[Skill, Document]]:

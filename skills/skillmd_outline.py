@@ -43,11 +43,12 @@ def section_of(name: str, rule: Rule) -> Section:
     if _FENCE.match(rule.content):
         return "snippets"
     path = tuple((level, title[:_TITLE_CHARS]) for level, title in _path(name, rule))
-    return _section_under(name, path)
+    is_bare_list = rule.marker != "" and all(level == 1 for level, _ in path)
+    return _section_under(name, path) or ("steps" if is_bare_list else "notes")
 
 
 @lru_cache(maxsize=64)
-def _section_under(name: str, path: Path) -> Section:
+def _section_under(name: str, path: Path) -> Section | None:
     for heading in reversed(path):
         # A title such as "Testing guide" says nothing about the parts below it.
         if is_title(name, heading) or (heading[0] == 1 and len(path) > 1):
@@ -55,7 +56,7 @@ def _section_under(name: str, path: Path) -> Section:
         for section, pattern in _PATTERNS.items():
             if pattern.search(heading[1]):
                 return section
-    return "notes"
+    return None
 
 
 def rewritten(name: str, rule: Rule, content: str) -> Rule:

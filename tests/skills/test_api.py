@@ -61,7 +61,7 @@ def test_a_skill_reads_as_it_was_written(reviewer, agent):
     assert (bullet | counters).items() <= skill["bullets"][0].items()
     [version] = agent.get("/v1/skills/deploys/versions")
     assert (version["changeset_id"], version["source"]) == (receipt["changeset_id"], "api")
-    assert version["bullets"][0]["position"] == 0.0
+    assert version["bullets"][0]["position"] == 1.0
 
 
 @pytest.mark.parametrize("saved", [FILE, "\ufeff" + FILE.replace("\n", "\r\n")])
@@ -185,3 +185,31 @@ def test_lists_take_as_many_queries_at_any_size(reviewer, size, django_assert_nu
         assert len(reviewer.get("/v1/skills")) == size + 1
     with django_assert_num_queries(3):
         assert len(reviewer.get("/v1/skills/deploys/versions")) == size
+
+
+@pytest.mark.parametrize(("size", "kind"), [(2, "string_too_short"), (2001, "string_too_long")])
+def test_a_rule_of_the_wrong_length_gets_the_usual_type_of_error(reviewer, size, kind):
+    body = {"name": "deploys", "description": "Deploying", "bullets": [{"content": "x" * size}]}
+    [problem] = reviewer.post("/v1/skills", body, expect=422)["detail"]
+    assert (problem["type"], problem["loc"]) == (kind, ["body", "bullets", 0, "content"])
+
+
+def test_a_list_under_no_heading_is_steps(reviewer):
+    body = "Why we do this.\n\n- Build it\n\n# Shipping\n\n1. Tag it\n\n## Other\n\n- Rest\n"
+    reviewer.post("/v1/skills", {"name": "deploys", "description": "Deploying", "body": body})
+    sections = [rule["section"] for rule in reviewer.get("/v1/skills/deploys")["bullets"]]
+    assert sections == ["notes", "steps", "steps", "notes"]
+
+
+def test_a_removed_rule_is_kept_with_its_evidence_and_shown_on_request(reviewer, agent):
+    def rules(**query):
+        bullets = agent.get("/v1/skills/deploys", **query)["bullets"]
+        return [(rule["content"], rule["status"], rule["used"]) for rule in bullets]
+
+    reviewer.author("deploys", "Deploying", RULE, "Tell the team")
+    agent.run("deploying", outcome="success")
+    reviewer.author("deploys", "Deploying", RULE)
+    assert rules() == [(RULE, "active", 1)]
+    assert rules(include_removed=True) == [(RULE, "active", 1), ("Tell the team", "removed", 1)]
+    reviewer.post(f"/v1/skills/{agent.get('/v1/skills/deploys')['id']}/rollback", {"version": 1})
+    assert [status for _, status, _ in rules(include_removed=True)] == ["active", "active"]

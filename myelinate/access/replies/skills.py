@@ -18,13 +18,13 @@ class Rule(TypedDict):
     headings: list[str]
 
 
-class RuleInService(Rule):
+class RuleWithEvidence(Rule):
     helpful: int
     harmful: int
     neutral: int
     used: int
     sources: list[str]
-    status: Literal["active"]
+    status: Literal["active", "removed"]
 
 
 class RuleInVersion(Rule):
@@ -44,7 +44,7 @@ class Skill(Created):
     uses: int
     success_rate: float | None
     updated_at: datetime
-    bullets: list[RuleInService]
+    bullets: list[RuleWithEvidence]
 
 
 class SkillVersion(Created):
