@@ -136,15 +136,19 @@ def canary_stop(*, changeset_id: str, comment: str = "", actor: Actor) -> Change
 
 
 def canaries_expire(now: datetime | None = None) -> None:
-    now = now or timezone.now()
     # The schedule serves every tenant.
     everywhere = Experiment.all_tenants.filter(status=Experiment.Status.RUNNING)
-    for found in everywhere.select_related("skill").defer("content", "skill__description"):
-        with tenant_scope(found.tenant_id):
-            time_allowed = timedelta(policy_for(found.agent_id).canary_max_days)
-            if found.skill.is_served and now - found.started_at < time_allowed:
-                continue
-            with transaction.atomic():
-                agent_lock(found.agent_id)
-                if experiment := _running().filter(pk=found.pk).first():
-                    _end(experiment, Experiment.Status.EXPIRED, EXPIRED)
+    for tenant in everywhere.values_list("tenant_id", flat=True).distinct():
+        with tenant_scope(tenant):
+            tenant_canaries_expire(now or timezone.now())
+
+
+def tenant_canaries_expire(now: datetime) -> None:
+    for found in _running().select_related("skill").defer("content", "skill__description"):
+        time_allowed = timedelta(policy_for(found.agent_id).canary_max_days)
+        if found.skill.is_served and now - found.started_at < time_allowed:
+            continue
+        with transaction.atomic():
+            agent_lock(found.agent_id)
+            if experiment := _running().filter(pk=found.pk).first():
+                _end(experiment, Experiment.Status.EXPIRED, EXPIRED)

@@ -11,7 +11,7 @@ from accounts.agents import agent_lock
 from accounts.audit import audit_record
 from accounts.tenancy import tenant_scope
 from governance.approval import queue_resume
-from governance.canary import EXPIRED, canary_interrupt
+from governance.canary import EXPIRED, canary_interrupt, tenant_canaries_expire
 from myelinate.core.config import config
 from skills.evidence import uses_of
 from skills.models import Skill, StatusChange
@@ -22,11 +22,16 @@ def lifecycles_advance() -> None:
     # The schedule serves every tenant.
     for tenant, agent_id in Skill.all_tenants.values_list("tenant_id", "agent_id").distinct():
         with tenant_scope(tenant):
-            lifecycle_advance(agent_id, today=timezone.now().date())
+            _skills_advance(agent_id, timezone.now().date())
 
 
 def lifecycle_advance(agent_id: str, *, today: date) -> dict[str, list[str]]:
-    """Returns the names of the skills that moved, by their new status."""
+    """Curation's part. Returns the names of the skills that moved, by their new status."""
+    tenant_canaries_expire(timezone.now())
+    return _skills_advance(agent_id, today)
+
+
+def _skills_advance(agent_id: str, today: date) -> dict[str, list[str]]:
     moved = defaultdict(list)
     if not _due(agent_id, today):  # The usual case, which needs no lock.
         return {}

@@ -8,6 +8,7 @@ from governance.canary_report import canary_series
 from governance.models import Assignment, Experiment
 from skills.models import Skill
 from tests.governance.support import NEW, OLD, TASK, Desk, add, arm_of
+from tests.support.api import run_jobs
 
 # A small cap makes for a weak prior, so that three rounds decide.
 QUICK = {"canary_max_samples": 6}
@@ -162,6 +163,13 @@ def test_a_canary_expires_on_the_schedule(desk):
     assert len(desk.audit("canary.expired")) == 1
 
 
+def test_curating_any_agent_expires_the_tenants_canaries(desk):
+    running = desk.canary(canary_max_days=0)
+    desk.post("/v1/agents/another/curate")
+    run_jobs()
+    assert desk.changeset(running)["rejection_reason"] == EXPIRED
+
+
 @pytest.mark.parametrize("status", ["deprecated", "archived"])
 def test_a_canary_expires_with_its_skill(desk, status):
     running = desk.canary()
@@ -177,7 +185,7 @@ def test_agents_decide_a_shared_skills_canary_together(desk):
     desk.policy(canary_min_samples=3, **QUICK)
     desk.write(agent_id="*")
     desk.traffic(3, "success")
-    id = desk.propose_edit(agent_id="*", source="retraction")
+    id = desk.propose_edit(agent_id="*")
     assert desk.approve(id) == "canary"
     for agent_id in ("a", "b", "c"):
         Desk("learn", agent_ids=[agent_id]).duel(1, winner="candidate", agent_id=agent_id)
