@@ -62,4 +62,6 @@ def _refusal_reason(changeset: Changeset) -> str:
     for op in changeset.ops:
         if op["type"] == "add" and (earlier := refusals.resembling(op["content"])):
             return f"it resembles {earlier}, which was turned down"
+        if op["type"] == "create_skill" and (name := refusals.disabled_namesake(op["skill"])):
+            return f"it may take the place of {name}, which is disabled"
     return ""

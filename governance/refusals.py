@@ -28,6 +28,7 @@ class Refusals:
     def __init__(self, agent_id: str) -> None:
         self._ops_in = cache(partial(ops_refused, agent_id))
         disabled = Skill.objects.filter(agent_id=agent_id, status=Skill.Status.DEPRECATED)
+        self._disabled_names = disabled.order_by("name").values_list("name", flat=True)
         refused = Changeset.objects.filter(
             REFUSED | Q(status=Changeset.Status.APPLIED, skill_id__in=disabled.values("id")),
             agent_id=agent_id,
@@ -54,6 +55,12 @@ class Refusals:
             if len(words & theirs) > _LEAST_OVERLAP * len(words | theirs):
                 return changeset_id
         return ""
+
+    def disabled_namesake(self, name: str) -> str:
+        """A disabled skill whose name has all the words of this one, or the other way round."""
+        words = _words(name)
+        namesakes = (n for n in self._disabled_names if words <= _words(n) or _words(n) <= words)
+        return next(namesakes, "")
 
 
 def _words(text: str) -> set[str]:

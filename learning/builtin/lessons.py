@@ -132,9 +132,15 @@ def _lesson(draft: Draft, runs: Sequence[Run], shelf: Shelf) -> Lesson:
         issue=draft.rule.issue,
         keywords=draft.rule.keywords,
         description=shelf.descriptions[draft.skill],
-        reason=f"Runs that failed on it: {len(draft.verified)}. "
-        f"Runs that a user corrected: {len(draft.corrected)}.",
+        reason=_reason(draft),
     )
+
+
+def _reason(draft: Draft) -> str:
+    """It has no counts, since more runs join a changeset after it is written."""
+    if draft.verified and draft.corrected:
+        return "A check keeps reporting this, and a user asked for it too."
+    return "A check keeps reporting this." if draft.verified else "A user made this correction."
 
 
 def _tags(runs: Sequence[Run], drafts: list[Draft]) -> Iterator[Tag]:

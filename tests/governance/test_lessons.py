@@ -191,7 +191,28 @@ def test_a_disabled_skill_gets_no_numbered_twin_until_it_is_enabled(desk):
     assert len(desk.learned()["bullets"]) == 2
 
 
+@pytest.mark.parametrize(
+    ("disabled", "status"),
+    [("python", "pending"), ("function-in-python", "pending"), ("python-docs", "applied")],
+)
+def test_a_skill_that_may_replace_a_disabled_one_goes_to_a_person(desk, disabled, status):
+    desk.author(disabled, SKILL[1], DOCS)
+    desk.control("disable", disabled)
+    for number in (0, 1):
+        desk.fail(number)
+    learned = desk.changesets()[0]
+    assert (learned["ops"][0]["skill"], learned["status"]) == (SKILL[0], status)
+    assert (disabled in (learned["hold_reason"] or "")) == (status == "pending")
+
+
 @pytest.mark.parametrize("verdict", ["Wrong answer", "expected 4{}, got 1{}", "Output mismatch"])
 def test_a_verdict_that_names_no_fault_teaches_nothing(desk, verdict):
     runs = [desk.fail(number, verdict) for number in (0, 1)]
     assert (desk.changesets(), fate(desk, runs[-1])) == ([], "nothing_new")
+
+
+def test_the_rationale_stays_true_as_runs_join(desk):
+    for number in (0, 1, 2):
+        desk.correct(number, user_id="ann")
+    [held] = desk.changesets()
+    assert (held["rationale"], len(held["episode_ids"])) == ("A user made this correction.", 3)
