@@ -17,9 +17,10 @@ from governance.approval import (
 )
 from governance.changesets import changeset_draft, changeset_fail, changeset_lock, changeset_propose
 from governance.models import Changeset, Lesson
-from governance.ops import Op, OpConflict, ops_rebase, rule_id_of
+from governance.ops import Op, OpConflict, ops_apply, ops_rebase, rule_id_of
 from governance.proposal import base_document, episode_ids_of
 from myelinate.core.errors import BadField, Conflict
+from skills.models import Skill
 from skills.selectors import document_of, skill_own
 
 
@@ -104,27 +105,41 @@ def _rechained(ops: Sequence[Op], kept: list[Op]) -> list[Op]:
     ]
 
 
+def repropose_conflict(changeset: Changeset) -> str:
+    """Why its ops cannot be put on the current version. Empty when they can."""
+    try:
+        _rebased(changeset, skill_own(changeset.agent_id, changeset.skill_name), changeset.ops)
+    except Conflict as conflict:
+        return str(conflict)
+    return ""
+
+
+def _rebased(old: Changeset, skill: Skill | None, ops: Sequence[Op]) -> list[Op]:
+    current = document_of(skill) if skill else None
+    try:
+        if not (rebased := ops_rebase(base_document(old), current, ops)):
+            raise Conflict("the skill already has these changes")
+        ops_apply(current, rebased)  # An edit may have dropped the op that creates the skill.
+    except OpConflict as conflict:
+        raise Conflict(f"the ops do not fit the current version: {conflict}") from None
+    return rebased
+
+
 def _supersede(
     old: Changeset, ops: Sequence[Op], *, authors: list[str], findings: list[str], actor: Actor
 ) -> Changeset:
     skill = skill_own(old.agent_id, old.skill_name)
     is_same_text = list(ops) == old.ops
-    try:
-        rebased = ops_rebase(base_document(old), document_of(skill) if skill else None, ops)
-        if not rebased:
-            raise Conflict("the skill already has these changes")
-        new = changeset_draft(
-            agent_id=old.agent_id,
-            ops=rebased,
-            source=old.source,
-            findings=findings,
-            authors=authors,
-            rationale=old.rationale,
-            eval_score=old.eval_score if is_same_text else None,
-            baseline_score=old.baseline_score if is_same_text else None,
-        )
-    except OpConflict as conflict:
-        raise Conflict(f"the ops do not fit the current version: {conflict}") from None
+    new = changeset_draft(
+        agent_id=old.agent_id,
+        ops=_rebased(old, skill, ops),
+        source=old.source,
+        findings=findings,
+        authors=authors,
+        rationale=old.rationale,
+        eval_score=old.eval_score if is_same_text else None,
+        baseline_score=old.baseline_score if is_same_text else None,
+    )
     if obstacle := obstacle_to(new, skill):
         raise Conflict(obstacle)
     changeset_propose(new, episode_ids=episode_ids_of([old])[old.id], actor=actor)

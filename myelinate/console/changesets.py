@@ -13,10 +13,11 @@ from episodes.selectors import feedback_of
 from governance.api import Comment, Edit
 from governance.approval import changeset_review, is_stale, may_approve, next_step
 from governance.canary import canary_stop
+from governance.holds import RUNS_NEEDED
 from governance.models import Changeset, ChangesetRun, Experiment
 from governance.ops import ops_apply
 from governance.proposal import MAX_EVIDENCE, base_document
-from governance.revisions import changeset_edit, changeset_repropose
+from governance.revisions import changeset_edit, changeset_repropose, repropose_conflict
 from myelinate.console.diff import diff_of
 from myelinate.console.pages import Context, fields_read, page, typed_text
 from myelinate.console.reach import reach_of
@@ -129,13 +130,15 @@ def changeset_page(request: Request, id: str) -> Context:
     run_ids = ChangesetRun.objects.filter(changeset=changeset).values_list("episode_id", flat=True)
     # Asked to sort these or the runs, SQLite would walk the whole tenant's index of time.
     events = sorted(AuditEntry.objects.filter(resource=id), key=attrgetter("at"))
+    # An author gives no reasons: those on the ops only say that a rule was left out.
+    reasons = () if changeset.is_authored else (op.get("reason") for op in changeset.ops)
     context = {
         "title": changeset.skill_name,
         "changeset": changeset,
         "diff": diff_of(before, after),
         "runs": _runs(list(run_ids.order_by("id")[:MAX_EVIDENCE])),
         "run_count": run_ids.count(),
-        "reasons": dict.fromkeys(op["reason"] for op in changeset.ops if op.get("reason")),
+        "reasons": dict.fromkeys(filter(None, reasons)),
         "events": events[:_MAX_EVENTS],
         "canary": Experiment.objects.filter(changeset=changeset).defer("content").first(),
     }
@@ -146,9 +149,14 @@ def changeset_page(request: Request, id: str) -> Context:
             "step": step,
             "is_stale": is_stale(changeset, step.skill),
             "may_approve": may_approve(changeset, request.actor),
+            "needs_runs": changeset.hold_reason.endswith(RUNS_NEEDED),
         }
         if step.action != "fail" and _CHANGES_REACH & {op["type"] for op in changeset.ops}:
             context["reach"] = reach_of(changeset.agent_id, after)
+    has_failed = changeset.status == Changeset.Status.FAILED and not changeset.superseded_by
+    if has_failed or context.get("is_stale"):
+        context["conflict"] = repropose_conflict(changeset)
+        context["may_repropose"] = not context["conflict"]
     return context
 
 

@@ -7,11 +7,13 @@ from itertools import groupby
 
 from django.utils.safestring import SafeString
 
-from governance.ops_matching import longest_rising
+from governance.ops_matching import is_edit, longest_rising
 from myelinate.console.marking import word_diff
 from skills.document import Document, Rule
 
 _CONTEXT_LINES = 3
+_RULES_TRIED = 5
+_REPLACED = SafeString("by a new rule, whose evidence starts afresh")
 _NO_RULE = Rule("", "notes", "")
 
 
@@ -38,8 +40,9 @@ class Diff:
 
 
 def diff_of(before: Document | None, after: Document) -> Diff:
-    before = before or Document(after.name, "")
-    lines = [*_about(before, after), *_rules(before, after)]
+    old = before or Document(after.name, "")
+    about, rules = list(_about(old, after)), list(_rules(old, after))
+    lines = [*about, *rules]
     near = {
         n + step
         for n, line in enumerate(lines)
@@ -50,7 +53,7 @@ def diff_of(before: Document | None, after: Document) -> Diff:
     for is_near, run in groupby(range(len(lines)), lambda n: n == 0 or n in near):
         shown = [(lines[n], n == 0 or lines[n].heading != lines[n - 1].heading) for n in run]
         blocks.append(Block(shown, is_folded=not is_near and len(shown) > _CONTEXT_LINES))
-    return Diff(blocks, dict(Counter(line.change for line in lines)))
+    return Diff(blocks, dict(Counter(line.change for line in (lines if before else rules))))
 
 
 def heading_of(rule: Rule) -> str:
@@ -81,7 +84,9 @@ def _about(before: Document, after: Document) -> Iterator[Line]:
 def _rules(before: Document, after: Document) -> Iterator[Line]:
     places = {rule.id: place for place, rule in enumerate(before.rules)}
     kept = [places[rule.id] for rule in after.rules if rule.id in places]
-    unmoved, surviving = set(longest_rising(kept)), set(kept)
+    replaced = _replaced(before, after)
+    unmoved = set(longest_rising(kept))
+    surviving = {*kept, *(places[rule.id] for rule in replaced.values())}
     removed_below: defaultdict[int | None, list[Line]] = defaultdict(list)
     above = None
     for place, rule in enumerate(before.rules):
@@ -92,6 +97,10 @@ def _rules(before: Document, after: Document) -> Iterator[Line]:
             removed_below[above].append(line)
     yield from removed_below[None]
     for rule in after.rules:
+        if gone := replaced.get(rule.id):
+            notes = _notes(gone, rule) | {"Replaced": _REPLACED}
+            yield Line("edited", heading_of(rule), word_diff(gone.content, rule.content), notes)
+            continue
         if rule.id not in places:
             yield Line("added", heading_of(rule), word_diff("", rule.content), _notes(None, rule))
             continue
@@ -103,6 +112,30 @@ def _rules(before: Document, after: Document) -> Iterator[Line]:
         change = "edited" if is_edited else "moved" if is_moved else "same"
         yield Line(change, heading_of(rule), word_diff(old.content, rule.content), notes)
         yield from removed_below[place]
+
+
+def _replaced(before: Document, after: Document) -> dict[str, Rule]:
+    """By new rule, the removed one that it rewords. The API matches rules by exact text, so an
+    author's edit of one word comes as a removal and an addition."""
+    removed, pairs = _gaps(before, after), {}
+    for gap, added in _gaps(after, before).items():
+        for rule in added:
+            if old := next((r for r in removed[gap][:_RULES_TRIED] if is_edit(r, rule)), None):
+                pairs[rule.id] = old
+                removed[gap].remove(old)
+    return pairs
+
+
+def _gaps(document: Document, other: Document) -> defaultdict[tuple[str, str], list[Rule]]:
+    """The rules that `other` lacks, by the shared rule above them and their heading."""
+    shared = {rule.id for rule in other.rules}
+    gaps, above = defaultdict(list), ""
+    for rule in document.rules:
+        if rule.id in shared:
+            above = rule.id
+        else:
+            gaps[above, heading_of(rule)].append(rule)
+    return gaps
 
 
 def _notes(old: Rule | None, new: Rule) -> dict[str, SafeString]:

@@ -8,7 +8,7 @@ from typing import Any
 
 from django import template
 from django.utils import timezone
-from django.utils.html import format_html
+from django.utils.html import escape, format_html
 from django.utils.safestring import SafeString, mark_safe
 from django.utils.timesince import timesince, timeuntil
 
@@ -29,6 +29,7 @@ _PLACES = {
 }
 _PUBLIC_ID = re.compile(rf"({'|'.join(_PLACES)})_[0-9A-Za-z]+")
 _CODE = re.compile(r"(?<!`)`([^`\n]+)`(?!`)")
+_ACTOR = re.compile(r"(?<= by )(?:system:\w+|key:key_\w+|user:[\w.@+-]+)")
 _EXCERPT_CHARS, _LEAD_CHARS, _SCANNED_CHARS = 200, 30, 2000
 _TONES = {
     "good": "applied active promoted success done",
@@ -107,6 +108,13 @@ def percent(share: float | None) -> str:
 
 
 @register.filter
+def chance(probability: float | None) -> str:
+    """Never rounded to a certainty."""
+    shown = percent(probability)
+    return {"100%": "over 99%", "0%": "under 1%"}.get(shown, shown)
+
+
+@register.filter
 def outcome(reward: float | None) -> str:
     if reward is None:
         return "unknown"
@@ -149,6 +157,12 @@ def who(actor: str) -> str:
     if kind == "system":
         return _SYSTEM_PARTS.get(name, name)
     return name if kind == "user" else actor
+
+
+@register.filter
+def actors_named(reason: str) -> SafeString:
+    """A stored reason, with "by system:guard" and the like in the console's own words."""
+    return mark_safe(_ACTOR.sub(lambda actor: who(actor[0]), escape(reason)))
 
 
 @register.filter

@@ -82,3 +82,17 @@ def test_distant_rules_are_folded_and_hidden_texts_are_shown():
         True,
         False,
     ]
+
+
+def test_a_rule_replaced_by_its_rewording_is_compared_by_word():
+    before = document("Wait 14 days for it", "Sign the letter", "Keep", "Ask for the receipt")
+    after = document("Use plain words", "Wait 30 days for it", "Keep", "Never guess")
+    diff = diff_of(before, after)
+    assert diff.counts == {"same": 2, "added": 2, "removed": 2, "edited": 1}
+    [edited] = [line for block in diff.blocks for line, _ in block.lines if line.change == "edited"]
+    assert edited.html == "Wait <del>14</del><ins>30</ins> days for it"
+    assert "Replaced" in edited.notes
+
+
+def test_a_new_skill_counts_its_rules_alone():
+    assert diff_of(None, document("a", "b")).counts == {"added": 2}

@@ -131,3 +131,21 @@ def test_a_canary_shows_its_arms_and_stops(member, scene):
     assert page.count("<polygon") == 2 and "98 sessions" in page and "84 sessions" in page
     assert "Stopped by user:ada: Enough" in member.do(path, "stop", comment="Enough")
     member.do(path, "stop", expect=409)
+
+
+def test_re_proposing_is_offered_only_when_it_can_work(member, reviewer, skill):
+    edit = {"type": "update", "bullet_id": skill["bullets"][0]["id"], "content": "Migrate first."}
+    clashing, fitting = propose("deploys", edit), propose("deploys", add("Drain the queue first."))
+    reviewer.author("deploys", skill["description"], "Take a backup before the deploy.")
+    for _ in ("pending", "failed"):
+        page = member.see(f"{QUEUE}{clashing}/")
+        assert 'value="repropose"' not in page and "was removed in the meantime" in page
+        assert 'value="repropose"' in member.see(f"{QUEUE}{fitting}/")
+        for id in (clashing, fitting):
+            reviewer.request("POST", f"/v1/changesets/{id}/review", {"approve": True})
+    assert status_of(reviewer, clashing) == "failed"
+
+
+def test_an_authored_change_is_given_no_made_up_reason(member, reviewer, skill):
+    receipt = reviewer.author("deploys", skill["description"], "Take a backup before the deploy.")
+    assert "Why it was proposed" not in member.see(f"{QUEUE}{receipt['changeset_id']}/")

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from myelinate.console.tags import flagged_excerpt, who
+from myelinate.console.tags import actors_named, chance, flagged_excerpt, who
 from tests.console.scene import AGENT
 from tests.console.support import QUEUE, Member, add, propose
 
@@ -78,3 +78,12 @@ def test_the_playground_does_not_credit_words_for_a_preference(member, reviewer)
     reviewer.remember("Wants invoices by PDF.", user_id="u-1", kind="preference")
     page = member.do("/admin/playground/", "recall", query="Send the invoices", user_id="u-1")
     assert "whatever the task" in page
+
+
+def test_a_chance_is_never_shown_as_a_certainty():
+    assert [chance(p) for p in (0.001, 0.48, 0.996, None)] == ["under 1%", "48%", "over 99%", "–"]
+
+
+def test_a_reason_names_its_actor_plainly_and_stays_text():
+    reason = "rolled back by system:guard: <b>worse</b>"
+    assert actors_named(reason) == "rolled back by the guard: &lt;b&gt;worse&lt;/b&gt;"
