@@ -28,6 +28,7 @@ _CHATTER = frozenset(
 _VERBS = frozenset(
     terms("""
     write draft create make add prepare produce generate compose build implement set fix update
+    run
     schreibe erstelle escribe crea écris rédige напиши создай составь 作成
     """)
 )
@@ -40,6 +41,11 @@ _PUBLIC_NAMES = frozenset(
     """)
 )
 _ARTICLES = frozenset({"a", "an", "ein", "eine", "einen", "die", "das", "den", "diese", "diesen"})
+# "The nightly ETL" is a thing. "For ANN" and "the customer ANN" are people.
+_ACRONYM = re.compile(
+    r"\b(?:[Aa]n?|[Tt]he|[Oo]ur) (?:[a-z]+ly |new )?"
+    r"(?P<acronym>[A-Z]{2,4})\b(?! [A-Z])"
+)
 _DETAIL = regex.compile(
     r"(?i)for|about|of|in|on|from|that|which|with|so|because|für|über|para|sobre|pour|для|[:,]"
 )
@@ -76,6 +82,7 @@ def topic_of(task: str) -> Topic:
     pieces = list(_PIECE.finditer(_LITERAL.sub(" , ", lead)))
     topic: Topic = {}
     room, previous = HEAD_WORDS, "."
+    acronyms = {match["acronym"] for match in _ACRONYM.finditer(lead)}
     for piece in pieces:
         text, found = piece[0], terms(piece[0])
         if piece["unspaced"]:
@@ -85,7 +92,11 @@ def topic_of(task: str) -> Topic:
             room = HEAD_WORDS
         elif _DETAIL.fullmatch(text):
             room = room if room == HEAD_WORDS else 0
-        elif found and (term := found[-1]) in content and not _is_name(text, term, previous):
+        elif (
+            found
+            and (term := found[-1]) in content
+            and (text in acronyms or not _is_name(text, term, previous))
+        ):
             is_head = room > 0 and term not in _VERBS
             topic.setdefault(term, Word(text.lower(), len(topic), is_head))
             room -= is_head

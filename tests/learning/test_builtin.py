@@ -103,6 +103,14 @@ def test_other_languages_get_a_valid_stable_name_and_are_recalled(first, second,
     assert recalled(applied([lesson]), unseen) == [lesson.skill]
 
 
+def test_an_acronym_names_a_kind_of_task_and_a_name_in_capitals_does_not():
+    tasks = ("Run the nightly ETL for ANN", "Run the ETL for the customer ANN")
+    (lesson,) = learn(failures(*((task, "row counts must match") for task in tasks)))
+    assert (lesson.skill, lesson.description) == ("etl", "For anything about etl.")
+    assert recalled(applied([lesson]), "Start the payroll ETL") == ["etl"]
+    assert recalled(applied([lesson]), "Run the tests") == []
+
+
 def test_one_complaint_in_two_kinds_of_task_reaches_both():
     text = LONG_LINE.format(99)
     others = [("Refactor the cart", text), ("Please refactor our login view", text)]
