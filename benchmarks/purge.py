@@ -29,8 +29,10 @@ def copy_the_run(database, count):
     }
     database.execute(
         f"INSERT INTO episodes_episode ({', '.join(names)}) "
-        f"WITH RECURSIVE numbers(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < {count}) "
-        f"SELECT {', '.join(changed.get(name, name) for name in names)} FROM episodes_episode, numbers"
+        "WITH RECURSIVE numbers(n) AS "
+        f"(SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < {count}) "
+        f"SELECT {', '.join(changed.get(name, name) for name in names)} "
+        "FROM episodes_episode, numbers"
     )
     database.commit()
 
@@ -56,7 +58,8 @@ def main():
 def measure(deployment, url, count):
     server, text = deployment.serve(), Text(1)
     api = Connection(server.url, server.mint("learn", "review"))
-    api.post("/v1/skills", text.skill(0, "default"))
+    skill = text.skill(0, "default")
+    api.post("/v1/skills", skill)
     api.post("/v1/episodes", {"task": text.sentence(20), "outcome": "success"})
     file = deployment.folder / ".myelinate/myelinate.sqlite3"
     with closing(psycopg.connect(url) if url else sqlite3.connect(file)) as database:
@@ -65,9 +68,10 @@ def measure(deployment, url, count):
     memory, recalls = [], []
     while purge.poll() is None:
         memory.append(megabytes(purge))
-        assert api.post("/v1/recall", {"query": text.sentence(6, 0) + text.sentence(3, 0)})["recall_id"]
+        assert api.post("/v1/recall", {"query": skill["description"]})["skills"]
         recalls.append(1000 * api.seconds)
         time.sleep(0.05)
+    assert purge.returncode == 0, deployment.log()
     print(purge.stdout.read().strip(), f"in {time.monotonic() - started:.0f} s")
     print("MB at each fifth:", [memory[len(memory) * n // 5 - 10] for n in range(1, 6)])
     print(

@@ -37,8 +37,9 @@ def installed(tmp_path_factory):
     required = re.findall(r"(?m)^[\w-]+", (ROOT / "requirements.txt").read_text())
     for ours in distributions():
         if canonicalize_name(ours.name) in required:
-            for name in {file.parts[0] for file in ours.files} - {"..", *os.listdir(packages)}:
-                (packages / name).symlink_to(ours.locate_file(name))
+            for name in {file.parts[0] for file in ours.files}:
+                if not (packages / name).exists():
+                    (packages / name).symlink_to(ours.locate_file(name))
     return folder / "venv/bin"
 
 

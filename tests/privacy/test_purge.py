@@ -1,9 +1,12 @@
 from datetime import timedelta
 
+import pytest
+from django.db import connection
 from django.utils import timezone
 
 from accounts import retention
 from episodes.models import Episode, Feedback
+from myelinate.database import planner_brief
 from tests.episodes.test_recall import DEPLOY, TASK
 from tests.support.api import run_jobs
 
@@ -54,3 +57,14 @@ def test_the_command_reports_to_cron(deployment):
 
     assert (done.returncode, done.stderr) == (0, "")
     assert done.stdout.startswith("deleted: episodes=1 recalls=0 jobs=0 audit=0 otel_pending=0")
+
+
+@pytest.mark.parametrize("count", [8, retention.BATCH])
+def test_sqlite_finds_a_batch_by_its_ids_and_not_among_all_runs(tenant, count):
+    if connection.vendor != "sqlite":
+        pytest.skip("PostgreSQL keeps its own statistics")
+    planner_brief()
+    old = Episode.objects.filter(agent_id="default", created_at__lt=timezone.now())
+
+    assert "(id=?)" in old.filter(pk__in=map(str, range(count))).explain()
+    assert "created_at<?" in old.explain()
