@@ -24,7 +24,7 @@ from myelinate.core.masking import masked
 from skills.evidence import evidence_merge, sources_add, uses_of
 from skills.models import Skill
 from skills.selectors import skill_own
-from skills.store import skill_save, status_set, version_add
+from skills.store import skill_save, version_add
 
 POLICY = "system:policy"
 
@@ -172,8 +172,6 @@ def changeset_apply(
         skill.guarded_since = None
     elif skill.guarded_since is None:
         skill.guarded_since = skill.version
-    if skill.status in (Skill.Status.STALE, Skill.Status.ARCHIVED):
-        status_set(skill, Skill.Status.ACTIVE)
     version_add(
         skill,
         ops_apply(base_document(changeset), changeset.ops),

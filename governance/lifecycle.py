@@ -15,7 +15,8 @@ from governance.canary import EXPIRED, canary_interrupt, tenant_canaries_expire
 from myelinate.core.config import config
 from skills.evidence import uses_of
 from skills.models import Skill, StatusChange
-from skills.store import status_set
+from skills.selectors import document_of
+from skills.store import is_emptied, status_set
 
 
 def lifecycles_advance() -> None:
@@ -59,9 +60,13 @@ def _due(agent_id: str, today: date) -> list[tuple[Skill, str]]:
         changed = max(skill.updated_at, enabled_at.get(skill.id, skill.updated_at)).date()
         idle_days = (today - max(changed, uses[skill.id].used_on or changed)).days
         status = _status_after(0 if skill.pinned or skill.locked else idle_days)
-        if status != skill.status:
+        if status != skill.status and not _stays_archived(skill):
             due.append((skill, status))
     return due
+
+
+def _stays_archived(skill: Skill) -> bool:
+    return skill.status == Skill.Status.ARCHIVED and is_emptied(skill, document_of(skill))
 
 
 def _status_after(idle_days: int) -> str:

@@ -38,3 +38,11 @@ def version_add(
         created_at=skill.updated_at,
         content=document.to_json(),
     )
+    status = Skill.Status.ARCHIVED if is_emptied(skill, document) else Skill.Status.ACTIVE
+    if skill.status not in (status, Skill.Status.DEPRECATED):
+        status_set(skill, status)
+
+
+def is_emptied(skill: Skill, document: Document) -> bool:
+    """A learned name and description came from the same runs as the rules, so they go with them."""
+    return skill.is_learned and not document.rules

@@ -2,6 +2,7 @@ import pytest
 
 from accounts.actors import system_actor
 from episodes import retraction
+from governance.lifecycle import lifecycles_advance
 from governance.models import Tally
 from memories.models import MemorySource
 from memories.store import memory_add
@@ -161,6 +162,21 @@ def test_other_runs_can_teach_a_retracted_rule_again(desk, rogue):
     runs = [desk.fail(number) for number in (2, 3)]
     [rule] = desk.learned()["bullets"]
     assert sorted(rule["sources"]) == sorted(runs)
+
+
+@pytest.mark.parametrize("way_back", ["rollback", "learning"])
+def test_a_learned_skill_is_not_served_while_it_has_no_rule(desk, rogue, way_back):
+    for number in (0, 1):
+        rogue.fail(number)
+    desk.approve(*retract(desk, key_id=rogue.key_id)["changeset_ids"])
+    lifecycles_advance()
+    assert (desk.learned()["status"], desk.recall(CODING[2])["instructions"]) == ("archived", "")
+    if way_back == "rollback":
+        desk.control("rollback", desk.learned()["name"], version=1)
+    else:
+        desk.fail(2)
+        desk.fail(3)
+    assert "E501" in desk.recall(CODING[4])["instructions"]
 
 
 def test_a_persons_rule_is_never_put_up_for_removal(desk):
