@@ -40,10 +40,11 @@ def peer(program, database_url, folder):
     url = database_url.replace("postgresql:", "postgresql+asyncpg:")
     settings = Deployment(folder, database_url=url, llm_provider="none").settings
     settings["reflect_debounce_seconds"] = 20
+    variables = {f"MYELINATE_{name.upper()}": str(value) for name, value in settings.items()}
     process = subprocess.Popen(
         [program, "serve", "--host", "127.0.0.1", "--port", str(port)],
         cwd=folder,
-        env=os.environ | {f"MYELINATE_{name.upper()}": str(v) for name, v in settings.items()},
+        env={"PATH": os.environ["PATH"], **variables},  # PYTHONPATH would give it our package.
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,
         start_new_session=True,

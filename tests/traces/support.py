@@ -9,8 +9,6 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
 from opentelemetry.proto.trace.v1.trace_pb2 import Span, Status
 
-from tests.support.api import _thread
-
 TRACE = "5b8efff798038103d269b633813fc60c"
 PROTOBUF = "application/x-protobuf"
 START = 1_790_000_000 * 10**9
@@ -98,6 +96,8 @@ def as_json(export, spell=str.lower):
 
 
 def post(caller, body, content_type="application/json", path="/v1/traces", **headers):
+    from tests.support.api import _thread  # The benchmarks use this module without Django.
+
     headers = {"Authorization": f"Bearer {caller.key}", **headers}
     return _thread.client.generic("POST", path, body, CONTENT_TYPE=content_type, headers=headers)
 
