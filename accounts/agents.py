@@ -6,11 +6,13 @@ from functools import cached_property
 from typing import Any
 
 from django.db import transaction
+from django.db.models import QuerySet
 from pydantic import ValidationError
 
 from accounts.actors import Actor
 from accounts.audit import audit_record
 from accounts.models import Agent
+from accounts.prepared import prepared
 from myelinate.core.config import config
 from myelinate.core.errors import BadField
 from myelinate.core.fields import SHARED_AGENT
@@ -23,7 +25,15 @@ def agent_lock(agent_id: str) -> Agent:
     Every write to an agent's skills, memories, runs or counters takes this first, so no other
     row lock can deadlock. Several agents are locked in the order of `agents_lock`.
     """
-    return Agent.objects.select_for_update().get_or_create(agent_id=agent_id)[0]
+    if found := _locked(agent_id):
+        return found[0]
+    Agent.objects.insert([Agent(agent_id=agent_id)], if_absent=True)
+    return _locked(agent_id)[0]
+
+
+@prepared
+def _locked(agent_id: str) -> QuerySet[Agent]:
+    return Agent.objects.select_for_update().filter(agent_id=agent_id)
 
 
 def agents_lock(agent_ids: Iterable[str]) -> dict[str, Agent]:
@@ -50,8 +60,13 @@ def _settings_of(row: Agent | None) -> dict[str, Any]:
     return PRESETS.get(row.preset, {}) | row.overrides if row else {}
 
 
+@prepared
+def _own_and_shared(agent_id: str) -> QuerySet[Agent]:
+    return Agent.objects.filter(agent_id__in=[agent_id, SHARED_AGENT])
+
+
 def agent_state(agent_id: str) -> AgentState:
-    rows = {a.agent_id: a for a in Agent.objects.filter(agent_id__in=[agent_id, SHARED_AGENT])}
+    rows = {row.agent_id: row for row in _own_and_shared(agent_id)}
     return AgentState(agent_id, own=rows.get(agent_id), shared=rows.get(SHARED_AGENT))
 
 

@@ -1,13 +1,11 @@
 """Adds to counter rows in one statement, which the ORM's upsert (it only replaces) cannot do."""
 
 from collections.abc import Mapping, Sequence
-from datetime import datetime
 from functools import cache
 from itertools import islice
 from typing import Any
 
-from django.db import connection
-
+from accounts.statements import adapted, execute, listed
 from accounts.tenancy import TenantModel, current_tenant
 
 _ROWS_PER_STATEMENT = 500
@@ -30,26 +28,17 @@ def counters_add(
     totals: list[tuple[Any, ...]] = []
     remaining = iter(rows.items())
     while chunk := list(islice(remaining, _ROWS_PER_STATEMENT)):
-        with connection.cursor() as cursor:
-            cursor.execute(
-                head + ", ".join([row_marks] * len(chunk)) + tail,
-                [_adapted(value) for key, values in chunk for value in (tenant, *key, *values)],
-            )
-            totals += cursor.fetchall()
+        totals += execute(
+            head + ", ".join([row_marks] * len(chunk)) + tail,
+            [adapted(value) for key, values in chunk for value in (tenant, *key, *values)],
+        )
     return totals
-
-
-def _adapted(value: Any) -> Any:
-    return connection.ops.adapt_datetimefield_value(value) if type(value) is datetime else value
 
 
 @cache
 def _statement(
     table: str, keys: tuple[str, ...], add: tuple[str, ...], replace: tuple[str, ...]
 ) -> tuple[str, str, str]:
-    def listed(*names: str) -> str:
-        return ", ".join(f'"{name}"' for name in names)
-
     columns = ("tenant_id", *keys, *add, *replace)
     changes = [f'"{name}" = {table}."{name}" + excluded."{name}"' for name in add]
     changes += [f'"{name}" = excluded."{name}"' for name in replace]

@@ -16,6 +16,7 @@ from prometheus_client import Counter
 from accounts.actors import Actor
 from accounts.audit import audit_record
 from accounts.models import Job
+from accounts.prepared import prepared
 from accounts.tenancy import find, tenant_scope
 from myelinate.core.config import config
 from myelinate.core.errors import Conflict
@@ -71,11 +72,8 @@ def job_enqueue(
     The caller holds a lock that covers the lane (an agent's, usually), or uses a unique lane.
     """
     now, delay = timezone.now(), timedelta(seconds=debounce)
-    fresh = Job.objects.filter(kind=kind, lane=lane, is_fresh=True)
     with transaction.atomic(savepoint=False):
-        # The row lock keeps a worker from claiming the job before the caller's writes are visible.
-        waiting = fresh.select_for_update().values_list("id", "created_at", "run_at").first()
-        if waiting is None:
+        if not (waiting := _fresh(kind, lane)):
             Job.objects.create(
                 kind=kind,
                 lane=lane,
@@ -85,12 +83,19 @@ def job_enqueue(
             )
             transaction.on_commit(_enqueued.labels(kind).inc)
         else:
-            job_id, created_at, run_at = waiting
+            job_id, created_at, run_at = waiting[0]
             later = min(now + delay, created_at + MAX_DEBOUNCES * delay)
             if not debounce or (run_at > now and later - run_at > delay / 10):
                 Job.objects.filter(pk=job_id).update(run_at=later)
         if not debounce:
             transaction.on_commit(wake_up.set)
+
+
+@prepared
+def _fresh(kind: str, lane: str) -> QuerySet[Job, tuple[str, datetime, datetime]]:
+    """The row lock keeps a worker from claiming the job before the caller's writes are visible."""
+    fresh = Job.objects.select_for_update().filter(kind=kind, lane=lane, is_fresh=True)
+    return fresh.values_list("id", "created_at", "run_at")
 
 
 def _exclusion(kind: str, lane: str) -> str:

@@ -4,8 +4,10 @@ import hashlib
 import secrets
 from collections.abc import Iterable
 from datetime import datetime
+from typing import Any
 
 from django.db import transaction
+from django.db.models import QuerySet
 from django.utils import timezone
 from django.utils.crypto import constant_time_compare
 
@@ -13,6 +15,7 @@ from accounts.actors import SCOPES, Actor, open_actor, scopes_checked, tenant_ch
 from accounts.audit import audit_record
 from accounts.models import ApiKey
 from accounts.oidc import claims_actor, token_claims
+from accounts.prepared import prepared
 from accounts.tenancy import find
 from myelinate.core.config import config
 from myelinate.core.errors import BadField, Refusal, Unauthenticated
@@ -89,12 +92,17 @@ def authenticate(*, authorization: str, tenant: str) -> Actor:
     if settings.oidc_jwks_url and "." in token:
         url, audience = settings.oidc_jwks_url, settings.oidc_audience
         return claims_actor(token_claims(token, jwks_url=url, audience=audience))
-    try:
-        key = ApiKey.all_tenants.get(key_hash=token_hash(token))  # The key names the tenant.
-    except ApiKey.DoesNotExist:
-        raise Unauthenticated("the key in the Authorization header is not valid") from None
-    if key.revoked_at:
+    if not (found := _key_with(token_hash(token))):
+        raise Unauthenticated("the key in the Authorization header is not valid")
+    revoked_at, expires_at, key_id, *rights = found[0]
+    if revoked_at:
         raise Unauthenticated("this key was revoked")
-    if key.expires_at and key.expires_at <= timezone.now():
+    if expires_at and expires_at <= timezone.now():
         raise Unauthenticated("this key has expired")
-    return Actor(key_actor_name(key.id), key.tenant_id, key.scopes, key.agent_ids)
+    return Actor(key_actor_name(key_id), *rights)
+
+
+@prepared
+def _key_with(key_hash: str) -> QuerySet[ApiKey, tuple[Any, ...]]:
+    key = ApiKey.all_tenants.filter(key_hash=key_hash)  # The key names the tenant.
+    return key.values_list("revoked_at", "expires_at", "id", "tenant_id", "scopes", "agent_ids")

@@ -1,12 +1,15 @@
 """Tenancy that fails closed: outside a scope, a tenant's rows can be neither read nor written."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import lru_cache
 from typing import Any, ClassVar, NamedTuple, Self, TypeVar
 
 from django.db import models
+from django.db.models.base import ModelState
 
+from accounts.statements import rows_insert, rows_update
 from myelinate.core.errors import Forbidden, NotFound
 from myelinate.core.fields import SHARED_AGENT
 from myelinate.core.log_context import logged_tenant
@@ -18,10 +21,11 @@ class OutsideTenant(RuntimeError):
 
 class _Scope(NamedTuple):
     tenant: str
-    agent_ids: Collection[str] | None
+    agent_ids: tuple[str, ...] | None
 
 
 _scope: ContextVar[_Scope | None] = ContextVar("tenant_scope", default=None)
+scope_now = _scope.get
 
 
 @contextmanager
@@ -30,7 +34,7 @@ def tenant_scope(tenant: str, agent_ids: Collection[str] | None = None) -> Itera
     if not tenant:
         raise OutsideTenant("a scope needs a tenant")
     logged_tenant.set(tenant)  # Never reset here: an error is logged after its scope has closed.
-    token = _scope.set(_Scope(tenant, agent_ids))
+    token = _scope.set(_Scope(tenant, None if agent_ids is None else tuple(agent_ids)))
     try:
         yield
     finally:
@@ -56,6 +60,7 @@ def require_agent(agent_id: str) -> None:
 
 
 Row = TypeVar("Row", bound="TenantModel")
+Found = TypeVar("Found")
 
 
 class TenantQuerySet(models.QuerySet[Row]):
@@ -68,12 +73,39 @@ class TenantQuerySet(models.QuerySet[Row]):
 
 class TenantManager(models.Manager[Row]):
     def get_queryset(self) -> TenantQuerySet[Row]:
-        scope = _current()
-        rows: TenantQuerySet[Row] = TenantQuerySet(self.model, using=self._db)
-        rows = rows.filter(tenant_id=scope.tenant)
-        if scope.agent_ids is not None and issubclass(self.model, AgentModel):
-            return rows.filter(agent_id__in=[*scope.agent_ids, SHARED_AGENT])
-        return rows
+        return _rows_in(_current(), self.model, self._db).all()
+
+    def create(self, **values: Any) -> Row:
+        row = self.model(**values)
+        row.save()
+        return row
+
+    def insert(self, rows: Sequence[Row], *, if_absent: bool = False) -> None:
+        """A quicker `bulk_create`, for rows whose numbers nobody needs."""
+        for row in rows:
+            row.check_tenant()
+        rows_insert(rows, if_absent=if_absent)
+
+    def rewrite(self, rows: Sequence[Row]) -> None:
+        """Write each over the stored row that has its key."""
+        for row in rows:
+            row.check_tenant()
+        rows_update(rows)
+
+
+@lru_cache(maxsize=1024)
+def _rows_in(scope: _Scope, model: type[Row], using: str | None) -> TenantQuerySet[Row]:
+    rows: TenantQuerySet[Row] = TenantQuerySet(model, using=using).filter(tenant_id=scope.tenant)
+    if scope.agent_ids is not None and issubclass(model, AgentModel):
+        return rows.filter(agent_id__in=[*scope.agent_ids, SHARED_AGENT])
+    return rows
+
+
+def only(found: Sequence[Found], name: str) -> Found:
+    """The row that a prepared query found. Raises NotFound."""
+    if not found:
+        raise NotFound(name)
+    return found[0]
 
 
 def find(rows: models.QuerySet[Row] | TenantManager[Row], pk: str) -> Row:
@@ -96,9 +128,21 @@ class TenantModel(models.Model):
         # Django follows foreign keys through the base manager, which is otherwise unfiltered.
         base_manager_name = "objects"
 
-    def save(self, *args: Any, **kwargs: Any) -> None:
+    @classmethod
+    def from_db(cls, db: str | None, field_names: Collection[str], values: Collection[Any]) -> Self:
+        """Skips `__init__`, as unpickling does: it costs more than fetching the row."""
+        row, state = cls.__new__(cls), ModelState()
+        state.adding, state.db = False, db
+        vars(row).update(zip(field_names, values, strict=True), _state=state)
+        return row
+
+    def save(self, *, update_fields: Sequence[str] | None = None, **_: Any) -> None:  # type: ignore[override]
+        """Inserts a new row or updates a loaded one, with plain values and no signals."""
         self.check_tenant()
-        super().save(*args, **kwargs)
+        if self._state.adding:
+            rows_insert([self])
+        else:
+            rows_update([self], update_fields)
 
     def delete(self, *args: Any, **kwargs: Any) -> tuple[int, dict[str, int]]:
         self.check_tenant()

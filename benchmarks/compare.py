@@ -122,7 +122,10 @@ class Subject:
 
     def mcp(self, library):
         query = self.text.sentence(12, self.text.random.randrange(LIBRARIES[library][0]))
-        call = {"name": "recall", "arguments": {"agent_id": library, "user_id": "u", "query": query}}
+        call = {
+            "name": "recall",
+            "arguments": {"agent_id": library, "user_id": "u", "query": query},
+        }
         request = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": call}
         assert not json.loads(self.api.send("POST", "/mcp", request))["result"].get("isError")
         return self.api.seconds

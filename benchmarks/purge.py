@@ -23,7 +23,7 @@ def copy_the_run(database, count):
     names = [column[0] for column in database.execute("SELECT * FROM episodes_episode").description]
     changed = {
         "id": "'ep_' || n",
-        "idempotency_key": "'k' || n",
+        "key_digest": "'k' || n",
         "recall_id": "NULL",
         "created_at": "'2020-01-01 00:00:00'",
     }

@@ -1,11 +1,11 @@
 """The routes of an agent's runs."""
 
-from itertools import chain, islice
+from contextvars import copy_context
+from functools import partial
 from typing import Annotated, Any, Self
 
 from django.http import StreamingHttpResponse
 from pydantic import BeforeValidator, Field, model_validator
-from pydantic_core import to_json
 
 from accounts.api.base import ApiViewSet, operation
 from accounts.audit import audit_record
@@ -18,15 +18,13 @@ from episodes.record import MAX_BATCH, episodes_record, feedback_give
 from episodes.retraction import retract
 from episodes.selectors import (
     export_line,
+    export_lines,
     feedback_line,
     feedback_of,
-    in_chunks,
     learning_outcome,
 )
 from myelinate.core.errors import NotFound, TooLarge
 from myelinate.core.fields import AgentId, CallerId, Input, Moment, Remark, ShortId, iso
-
-_EXPORT_CHUNK = 50
 
 
 def _within_limit(batch: Any) -> Any:
@@ -114,10 +112,6 @@ class Agents(ApiViewSet):
     def export(self, agent_id: AgentId, query: Export) -> StreamingHttpResponse:
         require_agent(agent_id)
         audit_record("episodes.exported", agent_id, self.actor, limit=query.limit)
-        rows = Episode.objects.filter(agent_id=agent_id)
-        if query.after:
-            rows = rows.filter(created_at__gt=query.after)
-        # The rows are bound to the tenant already, so they can be read after its scope has ended.
-        episodes = islice(chain.from_iterable(in_chunks(rows, _EXPORT_CHUNK)), query.limit)
-        lines = (to_json(export_line(episode)) + b"\n" for episode in episodes)
-        return StreamingHttpResponse(lines, content_type="application/x-ndjson")
+        lines = export_lines(agent_id, after=query.after, limit=query.limit)
+        in_scope = partial(copy_context().run, next, lines, b"")  # It is read after we return.
+        return StreamingHttpResponse(iter(in_scope, b""), content_type="application/x-ndjson")

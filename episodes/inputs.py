@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, NotRequired
 
-from pydantic import AfterValidator, ConfigDict, Field, with_config
+from pydantic import AfterValidator, ConfigDict, FailFast, Field, with_config
 from pydantic_core import PydanticCustomError
 from typing_extensions import TypedDict
 
@@ -55,8 +55,9 @@ class NewEpisode(Input):
     session_id: CallerId = ""
     recall_id: ShortId = ""
     task: str = ""
-    messages: list[Annotated[Message, AfterValidator(_says_something)]] = []
-    tool_calls: list[ToolCall] = []
+    # A report of every bad item in a long list would take a hundred times the body's size.
+    messages: Annotated[list[Annotated[Message, AfterValidator(_says_something)]], FailFast()] = []
+    tool_calls: Annotated[list[ToolCall], FailFast()] = []
     outcome: Episode.Outcome = Episode.Outcome.UNKNOWN
     verification: Verification | None = None
     error: str = ""

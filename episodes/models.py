@@ -75,7 +75,9 @@ class Episode(Draw):
         RETRACTED = "retracted", "Retracted"
 
     id = public_id("ep")
-    idempotency_key = models.CharField(max_length=256, null=True)
+    # Of the tenant, the agent and the idempotency key. Given the three as columns, PostgreSQL
+    # checks a new agent's batch by reading all of its runs, which it takes to be few.
+    key_digest = models.CharField(max_length=32, null=True)
     # Set only on the one run that is credited with the recall.
     recall_id = models.CharField(max_length=64, null=True)
     # The recall's session and user, as digests: what was randomised.
@@ -108,8 +110,8 @@ class Episode(Draw):
     class Meta:
         constraints = [
             models.UniqueConstraint(
-                fields=["tenant_id", "agent_id", "idempotency_key"],
-                condition=models.Q(idempotency_key__isnull=False),
+                fields=["key_digest"],
+                condition=models.Q(key_digest__isnull=False),
                 name="one_episode_per_key",
             ),
             models.UniqueConstraint(

@@ -69,7 +69,7 @@ def recall(request: RecallRequest) -> dict[str, Any]:
     log.served = [_served(offers[name], fit) for name, fit in layout.skills.items()]
     if log.holdout:
         log.served += _withheld(request, found)
-    log.save(force_insert=True)
+    log.save()
     skills_touch(match.prepared.skill for match in found.served)
     metrics.recalls.inc()
     metrics.recall_skills.observe(len(layout.skills))

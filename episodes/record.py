@@ -1,18 +1,19 @@
 """Recording runs, and the feedback that follows them."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import timedelta
 from typing import Any, NamedTuple
 
 from django.db import transaction
-from django.db.models import Exists, OuterRef
+from django.db.models import Exists, OuterRef, QuerySet
 from django.utils import timezone
 
 from accounts.actors import Actor
 from accounts.agents import agent_lock, agents_lock
 from accounts.audit import audit_record
-from accounts.tenancy import find, require_agent
+from accounts.prepared import prepared
+from accounts.tenancy import current_tenant, only, require_agent
 from episodes.credit import credit_settle
 from episodes.inputs import NewEpisode, NewFeedback
 from episodes.instructions import without_echo
@@ -31,7 +32,6 @@ from skills.selectors import documents_of, skills_named
 from skills.viewing import skills_touch
 
 MAX_BATCH = 1000
-_ROWS_PER_INSERT = 250
 
 
 class Recorded(NamedTuple):
@@ -43,9 +43,8 @@ def episodes_record(runs: Sequence[NewEpisode], *, actor: Actor) -> Recorded:
     """Store and credit all of the runs, or none. A repeated key gets the id that it got before."""
     for run in runs:
         require_agent(run.scope.agent_id)
-    drafts = [
-        episode_draft(run, actor) for run in runs
-    ]  # Redaction is the slow part: no lock is held.
+    # Redaction is the slow part, so it is done before the lock is taken.
+    drafts = [episode_draft(run, actor) for run in runs]
     with transaction.atomic():
         agents = agents_lock(draft.agent_id for draft in drafts)
         ids = _first_ids(drafts)
@@ -63,7 +62,7 @@ def episodes_record(runs: Sequence[NewEpisode], *, actor: Actor) -> Recorded:
         loaded = loaded_add(new)
         episodes = [episode for episode, _ in new]
         credit_settle(episodes, uses=1)
-        Episode.objects.bulk_create(episodes, batch_size=_ROWS_PER_INSERT)
+        Episode.objects.insert(episodes)
         scheduled = [learning_trigger(agents[id], own) for id, own in by_agent.items()]
     skills_touch(loaded)
     for episode in episodes:
@@ -73,6 +72,7 @@ def episodes_record(runs: Sequence[NewEpisode], *, actor: Actor) -> Recorded:
 
 def episode_draft(run: NewEpisode, actor: Actor) -> Episode:
     task = masked(without_echo(run.task) or first_request(run.messages))
+    key = run.idempotency_key
     messages: list[Any] = run.messages
     calls = [dict(call) for call in run.tool_calls]
     if config().capture_mode == "outcomes":
@@ -86,7 +86,7 @@ def episode_draft(run: NewEpisode, actor: Actor) -> Episode:
         agent_id=run.scope.agent_id,
         user_id=run.scope.user_id,
         session_id=run.session_id,
-        idempotency_key=run.idempotency_key or None,
+        key_digest=digest(current_tenant(), run.scope.agent_id, key) if key else None,
         task=task,
         task_digest=digest(wording(task)),
         messages=masked_json(messages),
@@ -102,28 +102,31 @@ def episode_draft(run: NewEpisode, actor: Actor) -> Episode:
     )
 
 
+def ids_by_key(drafts: Iterable[Episode]) -> dict[str | None, str]:
+    """The runs that are stored under the keys of these."""
+    return dict(_keyed({draft.key_digest for draft in drafts if draft.key_digest}))
+
+
+@prepared
+def _keyed(digests: set[str]) -> QuerySet[Episode, tuple[str | None, str]]:
+    stored = Episode.all_tenants.filter(key_digest__in=digests)  # A digest covers its tenant.
+    return stored.values_list("key_digest", "id")
+
+
 def _first_ids(drafts: Sequence[Episode]) -> list[str]:
-    keyed = [draft for draft in drafts if draft.idempotency_key]
-    first = {}
-    if keyed:
-        stored = Episode.objects.filter(
-            agent_id__in={draft.agent_id for draft in keyed},
-            idempotency_key__in={draft.idempotency_key for draft in keyed},
-        )
-        rows = stored.values_list("agent_id", "idempotency_key", "id")
-        first = {(agent_id, key): id for agent_id, key, id in rows}
-    return [
-        first.setdefault((d.agent_id, d.idempotency_key), d.id) if d.idempotency_key else d.id
-        for d in drafts
-    ]
+    first = ids_by_key(drafts)
+    return [first.setdefault(d.key_digest, d.id) if d.key_digest else d.id for d in drafts]
+
+
+@prepared
+def _unclaimed(recall_ids: set[str]) -> QuerySet[Recall]:
+    is_claimed = Exists(Episode.objects.filter(recall_id=OuterRef("pk")))
+    return Recall.objects.filter(~is_claimed, pk__in=recall_ids).defer("query")
 
 
 def recalls_claim(new: Sequence[tuple[Episode, NewEpisode]]) -> None:
     """A recall is credited to the first run of its own agent that names it."""
-    if not (wanted := {run.recall_id for _, run in new if run.recall_id}):
-        return
-    is_claimed = Exists(Episode.objects.filter(recall_id=OuterRef("pk")))
-    free = Recall.objects.filter(~is_claimed, pk__in=wanted).defer("query")
+    free = _unclaimed({run.recall_id for _, run in new if run.recall_id})
     recalls = {(log.agent_id, log.id): log for log in free}
     for episode, run in new:
         if log := recalls.pop((episode.agent_id, run.recall_id), None):
@@ -166,8 +169,24 @@ def loaded_add(new: Sequence[tuple[Episode, NewEpisode]]) -> list[Skill]:
 
 def episode_locked(episode_id: str) -> Episode:
     """Lock its agent, then read it, without its transcript. Raises NotFound."""
-    agent_lock(find(Episode.objects.only("agent_id"), episode_id).agent_id)
-    return find(Episode.objects.defer(*TRANSCRIPT), episode_id)
+    agent_lock(only(_agent_of(episode_id), episode_id)[0])
+    return only(_without_transcript(episode_id), episode_id)
+
+
+@prepared
+def _agent_of(episode_id: str) -> QuerySet[Episode, tuple[str]]:
+    return Episode.objects.filter(pk=episode_id).values_list("agent_id")
+
+
+@prepared
+def _without_transcript(episode_id: str) -> QuerySet[Episode]:
+    return Episode.objects.filter(pk=episode_id).defer(*TRANSCRIPT)
+
+
+@prepared
+def _feedback_on(episode_id: str) -> QuerySet[Feedback]:
+    rows = Feedback.objects.filter(episode_id=episode_id).order_by("created_at")
+    return rows.only("tenant_id", "digest", "is_retracted")
 
 
 def feedback_give(given: NewFeedback, *, actor: Actor) -> None:
@@ -177,21 +196,19 @@ def feedback_give(given: NewFeedback, *, actor: Actor) -> None:
     mark = digest(repr(given.score), source, *words.values())
     with transaction.atomic():
         episode = episode_locked(given.episode_id)
-        latest = Feedback.objects.filter(episode=episode, is_retracted=False).order_by("created_at")
-        if latest.values_list("digest", flat=True).last() == mark:
+        earlier = _feedback_on(episode.id)
+        if [each.digest for each in earlier if not each.is_retracted][-1:] == [mark]:
             return
-        Feedback.objects.update_or_create(
-            episode=episode,
+        for repeated in (each for each in earlier if each.digest == mark):
+            repeated.delete()
+        Feedback.objects.create(
+            episode_id=episode.id,
+            agent_id=episode.agent_id,
             digest=mark,
-            defaults={
-                "agent_id": episode.agent_id,
-                "score": given.score,
-                "source": source,
-                "is_retracted": False,
-                "created_by": actor.name,
-                "created_at": timezone.now(),
-                **words,
-            },
+            score=given.score,
+            source=source,
+            created_by=actor.name,
+            **words,
         )
         episode.feedback_score = given.score
         signal_changed(episode)

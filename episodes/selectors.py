@@ -2,12 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator
+from datetime import UTC, datetime
 from typing import Any
 
 from django.db.models import Q, QuerySet
+from pydantic_core import to_json
 
 from accounts.budget import OVER_BUDGET
 from accounts.models import Job
+from accounts.prepared import prepared
 from episodes.credit import strength_of
 from episodes.models import TRANSCRIPT, Episode, Feedback
 from episodes.transcript import calls_of
@@ -17,6 +20,8 @@ from governance.runs import RunSummary
 from myelinate.core.config import config
 from myelinate.core.fields import iso
 from myelinate.core.transient import looks_transient
+
+_EXPORT_CHUNK = 50
 
 
 def is_transient(episode: Episode) -> bool:
@@ -57,13 +62,30 @@ def feedback_of(episodes: Collection[Episode]) -> defaultdict[str, list[Feedback
 
 def in_chunks(rows: QuerySet[Episode], size: int) -> Iterator[list[Episode]]:
     """Oldest first, each chunk by a query of its own, so that no cursor stays open."""
-    rows = rows.order_by("created_at", "id")
-    chunk = list(rows[:size])
+    chunk = list(rows.order_by("created_at", "id")[:size])
     while chunk:
         moment, last_id = chunk[-1].created_at, chunk[-1].id
         yield chunk
-        later = rows.filter(Q(created_at__gt=moment) | Q(id__gt=last_id), created_at__gte=moment)
-        chunk = list(later[:size])
+        chunk = list(_after(rows, moment, last_id)[:size])
+
+
+def _after(rows: QuerySet[Episode], moment: datetime, last_id: str) -> QuerySet[Episode]:
+    later = rows.filter(Q(created_at__gt=moment) | Q(id__gt=last_id), created_at__gte=moment)
+    return later.order_by("created_at", "id")
+
+
+def export_lines(agent_id: str, *, after: datetime | None, limit: int) -> Iterator[bytes]:
+    """JSON lines, oldest first, a few to each piece."""
+    # "z" sorts after every id, so the runs of that very moment are left out.
+    moment, last_id = (after, "z") if after else (datetime.fromtimestamp(0, UTC), "")
+    while limit and (chunk := _runs_after(agent_id, moment, last_id)[:limit]):
+        yield b"".join([to_json(export_line(episode)) + b"\n" for episode in chunk])
+        moment, last_id, limit = chunk[-1].created_at, chunk[-1].id, limit - len(chunk)
+
+
+@prepared
+def _runs_after(agent_id: str, moment: datetime, last_id: str) -> QuerySet[Episode]:
+    return _after(Episode.objects.filter(agent_id=agent_id), moment, last_id)[:_EXPORT_CHUNK]
 
 
 def export_line(episode: Episode) -> dict[str, Any]:

@@ -52,9 +52,13 @@ def calls_of(messages: Messages, given: Sequence[Mapping[str, Any]] = ()) -> lis
 
 def turns_of(messages: Messages) -> list[tuple[Mapping[str, Any], list[dict[str, Any]]]]:
     """Each message with the calls that it makes, without the messages that only answer one."""
-    turns = []
+    turns: list[tuple[Mapping[str, Any], list[dict[str, Any]]]] = []
     unanswered: dict[str, list[dict[str, Any]]] = {}
     for message in messages:
+        is_reply = message["role"] in ("tool", "function")
+        if not is_reply and len(message) == 2 and isinstance(message.get("content"), str):
+            turns.append((message, []))  # Plain text, as most are.
+            continue
         answered = False
         for call_id, result, is_error in _results(message):
             if waiting := unanswered.get(call_id):
@@ -64,7 +68,6 @@ def turns_of(messages: Messages) -> list[tuple[Mapping[str, Any], list[dict[str,
         for call_id, name, arguments in _requests(message):
             calls.append(_call(name, arguments))
             unanswered.setdefault(call_id, []).append(calls[-1])
-        is_reply = message["role"] in ("tool", "function")
         if calls or not answered or (not is_reply and content_text(message.get("content"))):
             turns.append((message, calls))
     return turns

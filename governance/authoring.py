@@ -4,9 +4,11 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from django.db import transaction
+from django.db.models import QuerySet
 
 from accounts.actors import Actor
 from accounts.agents import agent_lock
+from accounts.prepared import prepared
 from accounts.tenancy import require_agent
 from governance.approval import changeset_submit
 from governance.changesets import changeset_draft, changeset_propose
@@ -66,6 +68,12 @@ def skill_import(*, agent_id: str, markdown: str, actor: Actor) -> Changeset | N
     return _propose(agent_id, document.name, lambda _: document, source=source, actor=actor)
 
 
+@prepared
+def _twins(agent_id: str, name: str, source: str, base: int, result: str) -> QuerySet[Changeset]:
+    alike = Changeset.objects.filter(agent_id=agent_id, skill_name=name, source=source)
+    return alike.filter(status__in=OPEN, base_version=base, result_digest=result)
+
+
 @transaction.atomic
 def _propose(
     agent_id: str,
@@ -85,16 +93,8 @@ def _propose(
         changeset = changeset_draft(agent_id=agent_id, ops=ops, source=source, authors=[actor.name])
     except OpConflict as conflict:
         raise BadField(("body",), str(conflict)) from None
-    twins = Changeset.objects.filter(
-        agent_id=agent_id,
-        skill_name=name,
-        source=source,
-        status__in=OPEN,
-        base_version=changeset.base_version,
-        result_digest=changeset.result_digest,
-    )
-    if twin := twins.first():
-        return twin
+    if twins := _twins(agent_id, name, source, changeset.base_version, changeset.result_digest):
+        return twins[0]
     changeset_propose(changeset, actor=actor)
     changeset_submit(changeset, actor=actor)
     return changeset

@@ -1,6 +1,6 @@
 """A running canary: which arm a recall gets, the verdict, and the other ways that it ends."""
 
-from collections.abc import Iterable
+from collections.abc import Collection
 from datetime import datetime, timedelta
 
 from django.db import transaction
@@ -11,6 +11,7 @@ from accounts.actors import Actor, system_actor
 from accounts.agents import agent_lock, policy_for
 from accounts.audit import audit_record
 from accounts.events import event_emit
+from accounts.prepared import prepared
 from accounts.tenancy import tenant_scope
 from governance.approval import NotPending, changeset_apply, obstacle_to, queue_resume
 from governance.canary_report import canary_facts
@@ -40,19 +41,31 @@ _EVENTS: dict[str, Event] = {
 
 def canary_assign(experiment_id: str, *, unit: str, recall_id: str) -> str | None:
     """The arm to serve, which a `unit` then keeps. None if the canary has just ended."""
-    running = _running().filter(pk=experiment_id).defer("content").first()
-    if running is None:
+    if (running := next(iter(_still_running([experiment_id])), None)) is None:
         return None
-    kept = Assignment.objects.filter(experiment_id=experiment_id, unit=unit)
-    if unit and (arm := kept.values_list("arm", flat=True).first()):
+    if unit and (arm := _arm_kept(experiment_id, unit)):
         return arm
     draw = uniform(experiment_id, unit or recall_id)
     arm = arm_for(draw, running.incumbent, running.candidate, policy_for(running.agent_id))
     if not unit:
         return arm
     first = Assignment(experiment_id=experiment_id, unit=unit, arm=arm)
-    Assignment.objects.bulk_create([first], ignore_conflicts=True)
-    return kept.values_list("arm", flat=True).first()
+    Assignment.objects.insert([first], if_absent=True)
+    return _arm_kept(experiment_id, unit)
+
+
+def _arm_kept(experiment_id: str, unit: str) -> str | None:
+    return next((kept.arm for kept in _assignment(experiment_id, unit)), None)
+
+
+@prepared
+def _assignment(experiment_id: str, unit: str) -> QuerySet[Assignment]:
+    return Assignment.objects.filter(experiment_id=experiment_id, unit=unit)
+
+
+@prepared
+def _still_running(experiment_ids: Collection[str]) -> QuerySet[Experiment]:
+    return _running().filter(pk__in=experiment_ids).defer("content")
 
 
 def _running() -> QuerySet[Experiment]:
@@ -60,10 +73,10 @@ def _running() -> QuerySet[Experiment]:
 
 
 def canaries_recount(
-    experiment_ids: Iterable[str], *, credited_at: datetime | None = None
+    experiment_ids: Collection[str], *, credited_at: datetime | None = None
 ) -> list[Experiment]:
     """Bring those that still run in line with their tallies. The caller holds their locks."""
-    running = list(_running().filter(pk__in=experiment_ids).defer("content"))
+    running = _still_running(experiment_ids)
     for experiment in running:
         arms = arms_of(experiment.agent_id, experiment.id)
         experiment.incumbent_n, experiment.incumbent_total = arms["incumbent"]
@@ -73,7 +86,7 @@ def canaries_recount(
     return running
 
 
-def canaries_judge(experiment_ids: Iterable[str]) -> None:
+def canaries_judge(experiment_ids: Collection[str]) -> None:
     """Call after crediting them, with the lock of each one's agent."""
     for experiment in canaries_recount(experiment_ids, credited_at=timezone.now()):
         policy = policy_for(experiment.agent_id)

@@ -88,7 +88,7 @@ def shadowed_skill(changeset: Changeset, own: Skill | None) -> Skill | None:
 def changeset_propose(
     changeset: Changeset, *, episode_ids: Collection[str] = (), actor: Actor
 ) -> None:
-    changeset.save(force_insert=True)
+    changeset.save()
     runs_attach(changeset, episode_ids)
     metrics.changesets.labels(changeset.source, changeset.status).inc()
     audit_record(
@@ -103,9 +103,9 @@ def changeset_propose(
 
 
 def runs_attach(changeset: Changeset, episode_ids: Collection[str]) -> None:
-    ChangesetRun.objects.bulk_create(
+    ChangesetRun.objects.insert(
         [ChangesetRun(changeset=changeset, episode_id=id) for id in episode_ids],
-        ignore_conflicts=True,
+        if_absent=True,
     )
 
 

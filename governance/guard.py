@@ -1,7 +1,7 @@
 """Takes back what policy applied with no canary, when live traffic shows that it does harm."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection
 
 from accounts.actors import system_actor
 from accounts.agents import policy_for
@@ -12,17 +12,18 @@ from governance.verdicts import Ruling, guard_ruling
 from myelinate.core.policy import Policy
 from myelinate.core.stats import Evidence
 from skills.models import Skill
+from skills.selectors import skills_with_ids
 from skills.store import skill_save
 
 GUARD = "system:guard"
 _NO_SKILL = 0
 
 
-def skills_guard(skill_ids: Iterable[str], *, fresh: int = 1) -> None:
+def skills_guard(skill_ids: Collection[str], *, fresh: int = 1) -> None:
     """Call after crediting `fresh` runs to them, with the lock of each one's agent."""
-    for skill in Skill.objects.filter(pk__in=skill_ids, guarded_since__isnull=False):
+    for skill in skills_with_ids(skill_ids):
         policy = policy_for(skill.agent_id)
-        if policy.guard_enabled:
+        if policy.guard_enabled and skill.guarded_since is not None:
             _check(skill, policy, fresh)
 
 

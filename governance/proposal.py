@@ -5,12 +5,15 @@ from collections.abc import Collection
 from difflib import unified_diff
 from typing import Any
 
+from django.db.models import QuerySet
+
+from accounts.prepared import prepared
 from governance.models import Changeset, ChangesetRun
 from governance.ops import ops_apply
 from governance.runs import runs_read
 from myelinate.core.fields import iso
 from skills.document import Document
-from skills.models import SkillVersion
+from skills.selectors import version_get
 from skills.skillmd import skillmd_render
 
 MAX_EVIDENCE = 20
@@ -20,14 +23,18 @@ MAX_TASK_CHARS = 300
 def base_document(changeset: Changeset) -> Document | None:
     if not changeset.base_version:
         return None
-    versions = SkillVersion.objects.filter(skill_id=changeset.skill_id)
-    return versions.get(version=changeset.base_version).document
+    return version_get(changeset.skill_id, changeset.base_version).document
+
+
+@prepared
+def _runs(changeset_ids: Collection[str]) -> QuerySet[ChangesetRun, tuple[str, str]]:
+    rows = ChangesetRun.objects.filter(changeset_id__in=changeset_ids).order_by("id")
+    return rows.values_list("changeset_id", "episode_id")
 
 
 def episode_ids_of(changesets: Collection[Changeset]) -> defaultdict[str, list[str]]:
     found = defaultdict(list)
-    rows = ChangesetRun.objects.filter(changeset__in=changesets).order_by("id")
-    for changeset_id, episode_id in rows.values_list("changeset_id", "episode_id"):
+    for changeset_id, episode_id in _runs([changeset.id for changeset in changesets]):
         found[changeset_id].append(episode_id)
     return found
 

@@ -2,13 +2,14 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Collection, Sequence
+from typing import Any, NamedTuple
 
-from django.db.models import Sum
+from django.db.models import QuerySet, Sum
 from django.utils import timezone
 
 from accounts.counters import counters_add
+from accounts.prepared import prepared
 from governance.models import Tally, UnitState
 from myelinate.core.ids import digest
 from myelinate.core.stats import Evidence, Unit
@@ -47,8 +48,7 @@ def unit_key(*, session_id: str = "", user_id: str = "") -> str:
 def tallies_add(agent_id: str, credits: Sequence[Credit]) -> None:
     """The caller holds the agent's lock."""
     keys = {credit.unit for credit in credits if credit.unit}
-    known = UnitState.objects.filter(agent_id=agent_id, unit__in=keys) if keys else None
-    states = defaultdict(dict, known.values_list("unit", "parts") if known is not None else ())
+    states = defaultdict(dict, _unit_states(agent_id, keys))
     changes: defaultdict[tuple[object, ...], list[float]] = defaultdict(lambda: [0, 0.0, 0.0])
     for place, unit, day, old, new in credits:
         name = " ".join(map(str, place))
@@ -81,7 +81,17 @@ def tallies_add(agent_id: str, credits: Sequence[Credit]) -> None:
     )
 
 
-def arms_of(agent_id: str, subject: str) -> defaultdict[str, Evidence]:
+@prepared
+def _unit_states(agent_id: str, units: Collection[str]) -> QuerySet[UnitState, tuple[str, Any]]:
+    return UnitState.objects.filter(agent_id=agent_id, unit__in=units).values_list("unit", "parts")
+
+
+@prepared
+def _sums_by_arm(agent_id: str, subject: str) -> QuerySet[Tally, tuple[Any, ...]]:
     rows = Tally.objects.filter(agent_id=agent_id, subject=subject).values_list("arm")
-    sums = rows.annotate(units=Sum("n"), rewards=Sum("total"))
+    return rows.annotate(units=Sum("n"), rewards=Sum("total"))
+
+
+def arms_of(agent_id: str, subject: str) -> defaultdict[str, Evidence]:
+    sums = _sums_by_arm(agent_id, subject)
     return defaultdict(Evidence, {arm: Evidence(int(n), total) for arm, n, total in sums})

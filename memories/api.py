@@ -7,10 +7,9 @@ from pydantic import Field
 
 from accounts.api.base import ApiViewSet, operation
 from accounts.api.paging import Page, paged
-from accounts.tenancy import require_agent
-from memories.models import Memory, Profile, valid_at
+from accounts.tenancy import only, require_agent
+from memories.models import Memory, profile_of, valid_at
 from memories.store import memory_add, memory_approve, memory_delete, sources_of
-from myelinate.core.errors import NotFound
 from myelinate.core.fields import AgentId, CallerId, Input, Moment, NotBlank, Scope, ShortId, iso
 
 
@@ -71,9 +70,7 @@ class Memories(ApiViewSet):
     @operation("GET", "/v1/profiles/{agent_id}/{user_id}", scope="learn")
     def profile(self, agent_id: AgentId, user_id: CallerId) -> dict[str, Any]:
         require_agent(agent_id)
-        profile = Profile.objects.filter(agent_id=agent_id, user_id=user_id).first()
-        if profile is None:
-            raise NotFound(user_id)
+        profile = only(profile_of(agent_id, user_id), user_id)
         return {
             "card": profile.card,
             "updated_at": iso(profile.updated_at),

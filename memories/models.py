@@ -4,6 +4,7 @@ from django.db import models
 from django.utils import timezone
 
 from accounts.models import public_id
+from accounts.prepared import prepared
 from accounts.tenancy import AgentModel, TenantModel
 
 
@@ -65,11 +66,16 @@ class Memory(AgentModel):
         return Memory.objects.filter(agent_id=self.agent_id, user_id=self.user_id)
 
     def repeated(self) -> "Memory | None":
-        return self.scope().filter(digest=self.digest, invalid_at=None).first()
+        return next(iter(_current_copy(self.agent_id, self.user_id, self.digest)), None)
 
     @property
     def is_learned(self) -> bool:
         return self.created_by.startswith("system:")
+
+
+@prepared
+def _current_copy(agent_id: str, user_id: str, digest: str) -> models.QuerySet[Memory]:
+    return Memory.objects.filter(agent_id=agent_id, user_id=user_id, digest=digest, invalid_at=None)
 
 
 def valid_at(moment: datetime) -> models.Q:
@@ -107,3 +113,9 @@ class Profile(AgentModel):
         constraints = [
             models.UniqueConstraint(fields=["tenant_id", "user_id", "agent_id"], name="one_profile")
         ]
+
+
+@prepared
+def profile_of(agent_id: str, user_id: str) -> models.QuerySet[Profile]:
+    """The one, or none."""
+    return Profile.objects.filter(agent_id=agent_id, user_id=user_id)

@@ -9,7 +9,7 @@ from accounts.agents import agent_lock
 from accounts.jobs import Postponed, job_enqueue, job_finishing
 from accounts.models import Agent, Job
 from accounts.usage import model_ask
-from memories.models import Memory, Profile
+from memories.models import Memory, Profile, profile_of
 from myelinate.core.config import config
 from myelinate.core.llm import ModelFailed
 from myelinate.core.llm_answers import DATA_ONLY, Shape, as_prompt
@@ -44,7 +44,7 @@ def profile_outdate(agent_id: str, user_id: str, *, has_lost_a_fact: bool) -> No
     """Call when a user's memories change. A card that may state a lost fact goes at once."""
     if not user_id:
         return
-    profile, _ = Profile.objects.get_or_create(agent_id=agent_id, user_id=user_id)
+    (profile,) = profile_of(agent_id, user_id) or [Profile(agent_id=agent_id, user_id=user_id)]
     profile.is_stale, profile.changes = True, profile.changes + 1
     if has_lost_a_fact:
         profile.card = ""

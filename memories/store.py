@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 from django.db import transaction
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from accounts.actors import Actor
@@ -12,6 +12,7 @@ from accounts.agents import agent_lock, policy_for
 from accounts.audit import audit_record
 from accounts.events import event_emit
 from accounts.models import Agent
+from accounts.prepared import prepared
 from accounts.tenancy import find, require_agent
 from memories.models import Memory, MemorySource
 from memories.profiles import generation_next, profile_outdate
@@ -88,6 +89,8 @@ def _still_standing(
     memory: Memory, decision: Decision, agent: Agent
 ) -> tuple[Decision, list[Memory]]:
     """The decision and its targets. Memories written since it was made are compared by words."""
+    if not decision.targets and agent.memories_generation <= decision.generation:
+        return decision, []
     active = memory.scope().filter(status=Memory.Status.ACTIVE, invalid_at=None)
     targets = list(active.filter(pk__in=decision.targets)) if decision.targets else []
     if len(targets) != len(decision.targets):
@@ -113,15 +116,15 @@ def _hold_reason(memory: Memory, decision: Decision, targets: list[Memory]) -> s
 
 
 def _sources_add(memory: Memory, sources: Mapping[str, str]) -> None:
-    MemorySource.objects.bulk_create(
+    MemorySource.objects.insert(
         [MemorySource(memory=memory, episode_id=id, user_id=user) for id, user in sources.items()],
-        ignore_conflicts=True,
+        if_absent=True,
     )
 
 
 def _save(memory: Memory, agent: Agent) -> None:
     memory.generation = generation_next(agent)
-    memory.save(force_insert=memory._state.adding)
+    memory.save()
 
 
 def _save_held(memory: Memory, agent: Agent, reason: str) -> None:
@@ -208,10 +211,15 @@ def memory_delete(*, memory_id: str, actor: Actor) -> None:
     audit_record("memory.deleted", memory_id, actor)
 
 
+@prepared
+def _sources(memory_ids: Collection[str]) -> QuerySet[MemorySource, tuple[str, str]]:
+    rows = MemorySource.objects.filter(memory_id__in=memory_ids).order_by("id")
+    return rows.values_list("memory_id", "episode_id")
+
+
 def sources_of(memories: Collection[Memory]) -> dict[str, list[str]]:
     sources: dict[str, list[str]] = {}
-    rows = MemorySource.objects.filter(memory__in=memories).order_by("id")
-    for memory_id, episode_id in rows.values_list("memory_id", "episode_id"):
+    for memory_id, episode_id in _sources([memory.id for memory in memories]):
         sources.setdefault(memory_id, []).append(episode_id)
     return sources
 

@@ -91,6 +91,9 @@ def database(config: Config) -> dict[str, Any]:
 def _libpq_options(given: dict[str, Any]) -> dict[str, Any]:
     """From a URL that may have been written for asyncpg."""
     options = {k: v for k, v in given.items() if not k.endswith("statement_cache_size")}
+    # Statements are prepared on their second use, unless a pooler cannot take them.
+    may_prepare = all(given[name] for name in given.keys() - options.keys())
+    options["prepare_threshold"] = 1 if may_prepare else None
     if "ssl" in options:
         mode = str(options.pop("ssl")).lower()
         options["sslmode"] = {"true": "require", "false": "disable"}.get(mode, mode)

@@ -5,10 +5,11 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from django.db.models import F, Window
+from django.db.models import F, QuerySet, Window
 from django.db.models.functions import RowNumber
 
 from accounts.counters import counters_add
+from accounts.prepared import prepared
 from myelinate.core.ids import digest
 from myelinate.core.stats import Evidence
 from skills.models import RuleEffect, RuleSetUse, RuleSource, Skill, SkillUse
@@ -91,8 +92,13 @@ def evidence_merge(skill_id: str, *, rule_id: str, into: str) -> None:
 
 
 def uses_of(skill_ids: Collection[str]) -> defaultdict[str, SkillUse]:
-    rows = SkillUse.objects.filter(skill_id__in=skill_ids)
-    return defaultdict(SkillUse, {row.skill_id: row for row in rows})
+    unused = SkillUse()
+    return defaultdict(lambda: unused, {row.skill_id: row for row in _uses(skill_ids)})
+
+
+@prepared
+def _uses(skill_ids: Collection[str]) -> QuerySet[SkillUse]:
+    return SkillUse.objects.filter(skill_id__in=skill_ids)
 
 
 def success_rate(use: SkillUse) -> float | None:

@@ -1,10 +1,11 @@
 """Reads of skills and their content."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from itertools import islice
 
 from django.db.models import F, QuerySet
 
+from accounts.prepared import prepared
 from accounts.tenancy import require_agent
 from myelinate.core.errors import NotFound
 from myelinate.core.fields import SHARED_AGENT
@@ -21,7 +22,17 @@ def skills_of(agent_id: str) -> QuerySet[Skill]:
 
 
 def skill_own(agent_id: str, name: str) -> Skill | None:
-    return Skill.objects.filter(agent_id=agent_id, name=name).first()
+    return next(iter(_named([agent_id], [name])), None)
+
+
+@prepared
+def _named(agent_ids: Collection[str], names: Collection[str]) -> QuerySet[Skill]:
+    return Skill.objects.filter(agent_id__in=agent_ids, name__in=names)
+
+
+@prepared
+def skills_with_ids(ids: Collection[str]) -> QuerySet[Skill]:
+    return Skill.objects.filter(pk__in=ids)
 
 
 def precedence(skill: Skill) -> tuple[bool, bool, bool, bool]:
@@ -32,14 +43,14 @@ def precedence(skill: Skill) -> tuple[bool, bool, bool, bool]:
     return skill.is_served, authored_own, skill.locked and not is_own, is_own
 
 
-def skills_named(agent_id: str, names: Iterable[str]) -> dict[str, Skill]:
-    return {s.name: s for s in sorted(skills_of(agent_id).filter(name__in=names), key=precedence)}
+def skills_named(agent_id: str, names: Collection[str]) -> dict[str, Skill]:
+    return {s.name: s for s in sorted(_named([agent_id, SHARED_AGENT], names), key=precedence)}
 
 
 def skill_get(ref: str, *, agent_id: str) -> Skill:
     """By id, or by name as the agent sees it. Raises NotFound."""
     if ref.startswith("skl_"):
-        skill = Skill.objects.filter(pk=ref).first()
+        skill = next(iter(skills_with_ids([ref])), None)
     else:
         if agent_id != SHARED_AGENT:
             require_agent(agent_id)
@@ -50,7 +61,18 @@ def skill_get(ref: str, *, agent_id: str) -> Skill:
 
 
 def document_of(skill: Skill, version: int | None = None) -> Document:
-    return SkillVersion.objects.get(skill=skill, version=version or skill.version).document
+    return version_get(skill.id, version or skill.version).document
+
+
+def version_get(skill_id: str, version: int) -> SkillVersion:
+    if found := _version(skill_id, version):
+        return found[0]
+    raise SkillVersion.DoesNotExist
+
+
+@prepared
+def _version(skill_id: str, version: int) -> QuerySet[SkillVersion]:
+    return SkillVersion.objects.filter(skill_id=skill_id, version=version)
 
 
 def rules_removed(skill: Skill, current: Document) -> list[Rule]:

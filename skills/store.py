@@ -1,19 +1,18 @@
 """Writes to a skill. Only `governance` adds versions, and it holds the agent's lock."""
 
-from django.db.models import F
 from django.utils import timezone
 
-from accounts.models import Agent
+from accounts.agents import agent_lock
 from skills.document import Document
 from skills.models import Skill, SkillVersion, StatusChange
 
 
 def skill_save(skill: Skill) -> None:
     """Save, and have every process's index take the change in on its next recall."""
-    agent = Agent.objects.filter(agent_id=skill.agent_id)
-    agent.update(skills_generation=F("skills_generation") + 1)
-    skill.generation = agent.values_list("skills_generation", flat=True).get()
-    skill.save(force_insert=skill._state.adding)
+    agent = agent_lock(skill.agent_id)
+    skill.generation = agent.skills_generation = agent.skills_generation + 1
+    agent.save(update_fields=["skills_generation"])
+    skill.save()
 
 
 def status_set(skill: Skill, status: str) -> None:

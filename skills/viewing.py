@@ -9,7 +9,7 @@ from django.utils import timezone
 from accounts.counters import counters_add
 from myelinate.core.errors import NotFound
 from skills.models import Skill, SkillUse
-from skills.selectors import document_of, skill_get
+from skills.selectors import skill_get, version_get
 from skills.skillmd import skillmd_render
 
 
@@ -19,7 +19,12 @@ def skill_view(ref: str, *, agent_id: str) -> str:
     if skill.status == Skill.Status.DEPRECATED and ref != skill.id:
         raise NotFound(ref)
     skills_touch([skill])
-    return skillmd_render(document_of(skill), version=skill.version)
+    return _rendered(skill.id, skill.version)
+
+
+@lru_cache(maxsize=128)
+def _rendered(skill_id: str, version: int) -> str:
+    return skillmd_render(version_get(skill_id, version).document, version=version)
 
 
 def skills_touch(skills: Iterable[Skill]) -> None:

@@ -58,7 +58,7 @@ class Migration(migrations.Migration):
                         serialize=False,
                     ),
                 ),
-                ("idempotency_key", models.CharField(max_length=256, null=True)),
+                ("key_digest", models.CharField(max_length=32, null=True)),
                 ("recall_id", models.CharField(max_length=64, null=True)),
                 ("session_unit", models.CharField(blank=True, max_length=32)),
                 ("canary_unit", models.CharField(blank=True, max_length=32)),
@@ -131,8 +131,8 @@ class Migration(migrations.Migration):
                 ],
                 "constraints": [
                     models.UniqueConstraint(
-                        condition=models.Q(("idempotency_key__isnull", False)),
-                        fields=("tenant_id", "agent_id", "idempotency_key"),
+                        condition=models.Q(("key_digest__isnull", False)),
+                        fields=("key_digest",),
                         name="one_episode_per_key",
                     ),
                     models.UniqueConstraint(

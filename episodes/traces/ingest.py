@@ -7,13 +7,15 @@ from dataclasses import dataclass
 from itertools import islice
 
 from django.db import IntegrityError, transaction
+from django.db.models import QuerySet
 
 from accounts.actors import Actor
 from accounts.agents import agents_lock
+from accounts.prepared import prepared
 from accounts.tenancy import require_agent
 from episodes.inputs import NewEpisode
 from episodes.models import Episode
-from episodes.record import episode_draft
+from episodes.record import episode_draft, ids_by_key
 from episodes.traces.closing import quiet_time
 from episodes.traces.models import Trace
 from episodes.traces.report import Report
@@ -26,15 +28,6 @@ from myelinate.core.errors import Forbidden, Refusal
 
 _TRACES_PER_TRANSACTION = 250
 _ATTEMPTS = 20
-_COLUMNS = [
-    "episode",
-    "episode_agent_id",
-    "user_id",
-    "open_until",
-    "revision",
-    "updated_at",
-    "summary",
-]
 
 
 class Contended(Refusal):
@@ -94,9 +87,14 @@ def _store(arrivals: Mapping[str, _Arrival], actor: Actor) -> Report:
     raise Contended("other exports keep changing these traces; send this one again")
 
 
+@prepared
+def _stored(trace_ids: Collection[str]) -> QuerySet[Trace]:
+    return Trace.objects.filter(trace_id__in=trace_ids)
+
+
 def _attempt(arrivals: Mapping[str, _Arrival], actor: Actor) -> Report:
     report = Report()
-    known = {trace.trace_id: trace for trace in Trace.objects.filter(trace_id__in=arrivals)}
+    known = {trace.trace_id: trace for trace in _stored(arrivals)}
     changes, episode_ids = [], {}
     for trace_id, arrival in arrivals.items():
         old = known.get(trace_id)
@@ -127,7 +125,7 @@ def _change(
     trace = Trace(trace_id=trace_id, summary=summary, user_id=fact(summary, "user_id") or "")
     if old:
         trace.episode_id, trace.episode_agent_id = old.episode_id, old.episode_agent_id
-        trace.open_until, trace.revision = old.open_until, old.revision + 1
+        trace.pk, trace.open_until, trace.revision = old.pk, old.open_until, old.revision + 1
     run = run_of(trace_id, summary)
     agent_id, allowed = agent_of(summary), summary["agent_ids"]
     if allowed is not None and agent_id not in allowed:
@@ -174,34 +172,30 @@ def _save(changes: Sequence[_Change], known: Mapping[str, Trace]) -> dict[str, s
         elif not trace.episode_id:
             trace.open_until = None
     try:
-        Trace.objects.bulk_create([trace for trace in traces if trace.trace_id not in known])
+        Trace.objects.insert([trace for trace in traces if trace.trace_id not in known])
     except IntegrityError:
         raise _Overtaken from None
-    Trace.objects.bulk_create(
-        [trace for trace in traces if trace.trace_id in known],
-        update_conflicts=True,
-        unique_fields=["tenant_id", "trace_id"],
-        update_fields=_COLUMNS,
-    )
+    Trace.objects.rewrite([trace for trace in traces if trace.trace_id in known])
     return episode_ids
 
 
-def _require_unchanged(trace_ids: Collection[str], known: Mapping[str, Trace]) -> None:
+@prepared
+def _revisions_locked(trace_ids: Collection[str]) -> QuerySet[Trace, tuple[int, int]]:
     rows = Trace.objects.select_for_update().filter(trace_id__in=trace_ids).order_by("trace_id")
+    return rows.values_list("pk", "revision")
+
+
+def _require_unchanged(trace_ids: Collection[str], known: Mapping[str, Trace]) -> None:
     read = {(known[id].pk, known[id].revision) for id in trace_ids if id in known}
-    if set(rows.values_list("pk", "revision")) != read:
+    if set(_revisions_locked(trace_ids)) != read:
         raise _Overtaken
 
 
 def _recorded_otherwise(drafts: Mapping[str, Version]) -> dict[str, str]:
     """By trace id, the episodes that were sent to the REST API under the trace's key."""
-    stored = Episode.objects.filter(
-        agent_id__in={version.episode.agent_id for version in drafts.values()},
-        idempotency_key__in=[version.episode.idempotency_key for version in drafts.values()],
-    ).exclude(pk__in=[version.replaces for version in drafts.values() if version.replaces])
-    ids = {(a, key): id for a, key, id in stored.values_list("agent_id", "idempotency_key", "id")}
+    ids = ids_by_key(version.episode for version in drafts.values())
     return {
         trace_id: id
         for trace_id, version in drafts.items()
-        if (id := ids.get((version.episode.agent_id, version.episode.idempotency_key)))
+        if (id := ids.get(version.episode.key_digest)) and id != version.replaces
     }

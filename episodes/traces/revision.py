@@ -24,13 +24,12 @@ State = Episode.Learning
 
 # What spans say of a run. A test holds this to what `episode_draft` fills in.
 FROM_SPANS = (
-    *("agent_id", "user_id", "session_id", "idempotency_key", "task", "task_digest", "outcome"),
+    *("agent_id", "user_id", "session_id", "key_digest", "task", "task_digest", "outcome"),
     *("verification", "error", "duration_ms", "framework", "occurred_at", *TRANSCRIPT),
 )
 _DRAW = ("recall_id", "served", "holdout", "holdout_rate", "session_unit", "canary_unit")
 # All else has happened since it was recorded, so a new column is kept unless it is listed above.
 _HISTORY = tuple(f.attname for f in Episode._meta.fields if f.name not in FROM_SPANS + _DRAW)
-_COLUMNS = [field.name for field in Episode._meta.fields if not field.primary_key]
 
 
 @dataclass
@@ -62,12 +61,8 @@ def versions_save(versions: Sequence[Version], agents: Mapping[str, Agent]) -> N
             changes.append((version, old))
     _credit(changes)
     _queue_for_learning(changes, agents)
-    Episode.objects.bulk_create(
-        [version.episode for version, _ in changes],
-        update_conflicts=True,
-        unique_fields=["id"],
-        update_fields=_COLUMNS,
-    )
+    Episode.objects.rewrite([version.episode for version, old in changes if old])
+    Episode.objects.insert([version.episode for version, old in changes if not old])
     moved = [v.episode for v, old in changes if old and old.agent_id != v.episode.agent_id]
     for agent_id, episodes in _by_agent(moved).items():
         Feedback.objects.filter(episode__in=episodes).update(agent_id=agent_id)

@@ -1,7 +1,7 @@
 """The deployment's settings: each field is the variable `MYELINATE_<FIELD>`."""
 
 from collections.abc import Mapping
-from typing import Literal, get_args
+from typing import ClassVar, Literal, get_args
 
 from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
@@ -30,6 +30,9 @@ Event = Literal[
 
 
 class Config(Policy, LearningConfig, AccessConfig, OperationsConfig):
+    # Django asks a setting for this at each read, and Pydantic is slow to say that it is absent.
+    _mask_wrapped: ClassVar[bool] = True
+
     env: Literal["prod", "staging", "dev"] = Field(
         "prod", description="`dev` with no credential set serves an open tenant on loopback."
     )

@@ -172,9 +172,9 @@ def _recount(database, traffic):
     assert rows("SELECT kind, error FROM accounts_job WHERE status <> 'done'") == []
     assert rows("SELECT 1 FROM accounts_job WHERE attempts > 1"), "no job was interrupted"
 
-    stored = rows("SELECT idempotency_key, id, reward FROM episodes_episode")
+    stored = rows("SELECT id, reward FROM episodes_episode")
     told = traffic.acknowledged
-    assert sorted(stored) == sorted((key, id, float(ok)) for key, (id, ok, _) in told.items())
+    assert sorted(stored) == sorted((id, float(ok)) for id, ok, _ in told.values())
     assert dict(
         rows("SELECT agent_id, episodes_recorded FROM accounts_agent WHERE agent_id <> '*'")
     ) == dict(rows("SELECT agent_id, count(*) FROM episodes_episode GROUP BY 1"))

@@ -25,6 +25,9 @@ class DatabaseWrapper(base.DatabaseWrapper):
         self._transaction = ExitStack()
         self.execute_wrappers.append(self._execute_in_turn)
 
+    def repeating_cursor(self) -> Any:
+        return self.cursor()  # sqlite3 keeps every cursor's statements prepared.
+
     @contextmanager
     def _turn(self) -> Iterator[None]:
         """First among this process's threads, then among the processes."""
