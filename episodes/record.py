@@ -191,9 +191,9 @@ def _feedback_on(episode_id: str) -> QuerySet[Feedback]:
 
 def feedback_give(given: NewFeedback, *, actor: Actor) -> None:
     """The latest feedback is the one that counts. Sending it again changes nothing."""
-    words = {"comment": masked(given.comment), "correction": masked(given.correction)}
+    comment, correction = masked(given.comment), masked(given.correction)
     source = masked(given.source)[:64]
-    mark = digest(repr(given.score), source, *words.values())
+    mark = digest(repr(given.score), source, comment, correction)
     with transaction.atomic():
         episode = episode_locked(given.episode_id)
         earlier = _feedback_on(episode.id)
@@ -208,7 +208,8 @@ def feedback_give(given: NewFeedback, *, actor: Actor) -> None:
             score=given.score,
             source=source,
             created_by=actor.name,
-            **words,
+            comment=comment,
+            correction=correction,
         )
         episode.feedback_score = given.score
         signal_changed(episode)

@@ -1,3 +1,5 @@
+from functools import partial
+
 import pytest
 from django.apps import apps
 
@@ -24,7 +26,8 @@ def test_every_model_fails_closed(model):
         model()
     with tenant_scope("acme"):
         row = model()
-    for write in (row.save, row.delete, lambda: model.objects.bulk_create([row])):
+    in_bulk = [partial(model.objects.insert, [row]), partial(model.objects.rewrite, [row])]
+    for write in (row.save, row.delete, lambda: model.objects.bulk_create([row]), *in_bulk):
         with pytest.raises(OutsideTenant):
             write()
         with tenant_scope("rival"), pytest.raises(OutsideTenant):

@@ -120,7 +120,7 @@ def test_verdicts_from_several_agents_on_a_shared_skill(desk):
     desk.policy(canary_min_samples=3, canary_max_samples=9)
     desk.write(agent_id="*")
     desk.traffic(3, "success")
-    desk.approve(desk.propose_edit(agent_id="*", source="retraction"))
+    desk.approve(desk.propose_edit(agent_id="*"))
     for _ in range(4):
         desk.run_on("incumbent", "failure")
     runs = [

@@ -18,6 +18,8 @@ def test_an_asyncpg_url_is_translated():
     assert (found["PASSWORD"], found["HOST"], found["PORT"]) == ("p@ss", "db", 6432)
     assert found["OPTIONS"]["sslmode"] == "require"
     assert not {"ssl", "prepared_statement_cache_size"} & found["OPTIONS"].keys()
+    assert found["OPTIONS"]["prepare_threshold"] is None
+    assert database("postgresql://db/app")["OPTIONS"]["prepare_threshold"] == 1
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,8 @@ import select
 from datetime import UTC, datetime
 from typing import Any
 
-from django.db.backends.postgresql import base
+from django.db.backends.postgresql import base, operations
+from psycopg import Cursor
 from psycopg.adapt import Buffer, Loader
 
 # A plan made while a table was tiny would scan it whole until PostgreSQL next analyses it.
@@ -20,7 +21,13 @@ class _TimeLoader(Loader):
         return datetime.fromisoformat(str(data, "ascii"))
 
 
+class _Operations(operations.DatabaseOperations):
+    def last_executed_query(self, cursor: Any, sql: Any, params: Any) -> Any:
+        return super().last_executed_query(cursor, sql, params) or sql  # None once it is prepared.
+
+
 class DatabaseWrapper(base.DatabaseWrapper):
+    ops_class = _Operations
     _uses = 0
 
     def get_new_connection(self, conn_params: Any) -> Any:
@@ -37,7 +44,7 @@ class DatabaseWrapper(base.DatabaseWrapper):
         with self.wrap_database_errors:
             if self._uses % _USES_PER_PLAN == 0:
                 self.connection.execute("DISCARD PLANS")
-            return self._prepare_cursor(base.ServerBindingCursor(self.connection))
+            return self._prepare_cursor(Cursor(self.connection))  # type: ignore[attr-defined]
 
     def is_usable(self) -> bool:
         """A server that closes an idle connection makes its socket readable, and so does TCP
