@@ -3,7 +3,9 @@ WORKDIR /source
 COPY requirements.txt .
 RUN python -m venv /opt/myelinate && /opt/myelinate/bin/pip install --no-cache-dir -r requirements.txt
 COPY . .
-RUN /opt/myelinate/bin/pip install --no-cache-dir .
+# `--build-arg PACKAGE=.[embeddings]` adds the local embedder.
+ARG PACKAGE=.
+RUN /opt/myelinate/bin/pip install --no-cache-dir "$PACKAGE"
 
 FROM python:3.11-slim
 RUN useradd --uid 10001 --no-create-home myelinate && install -d -o myelinate -m 700 /data
@@ -11,6 +13,7 @@ COPY --from=build /opt/myelinate /opt/myelinate
 ENV PATH=/opt/myelinate/bin:$PATH \
     PYTHONUNBUFFERED=1 \
     MYELINATE_DATA_DIR=/data \
+    HF_HOME=/data/models \
     MYELINATE_WORKER_HEARTBEAT_FILE=/tmp/myelinate-heartbeat
 USER 10001
 WORKDIR /data

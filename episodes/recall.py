@@ -5,6 +5,7 @@ from functools import lru_cache
 from typing import Any
 
 from accounts.agents import AgentState, agent_state
+from accounts.embedding import query_read
 from accounts.tenancy import require_agent
 from episodes.inputs import RecallRequest
 from episodes.instructions import Layout, lay_out, profile_room
@@ -18,7 +19,6 @@ from myelinate.core.config import config
 from myelinate.core.fields import SHARED_AGENT, iso
 from myelinate.core.ids import new_id, uniform
 from myelinate.core.masking import masked
-from myelinate.core.search import Query
 from skills.index import Match, skill_index
 from skills.prompt import Fitted, SkillPrompt
 from skills.viewing import skills_touch
@@ -93,10 +93,10 @@ def _query_chars_kept() -> int:
 
 
 def _find(request: RecallRequest, state: AgentState) -> Found:
-    query, settings = Query(request.query), config()
+    query, settings = query_read(request.query, state), config()
     serve = settings.recall_max_skills if request.max_skills is None else request.max_skills
     limit = settings.recall_max_memories if request.max_memories is None else request.max_memories
-    with skill_index(state, as_of=request.as_of) as index:
+    with skill_index(state, as_of=request.as_of, query=query) as index:
         served, listed = index.search(query, serve=serve)
     profile, memories = memories_recall(
         state.own,

@@ -9,7 +9,8 @@ from typing import NamedTuple
 from django.db.models import QuerySet
 
 from accounts.models import Agent
-from memories.models import Memory, Profile, valid_at
+from accounts.vectors import Feed
+from memories.models import Memory, MemoryVector, Profile, valid_at
 from memories.ranking import MemoryRanker
 from myelinate.core.cache import IndexCache
 from myelinate.core.config import config
@@ -32,6 +33,7 @@ class MemoryIndex:
         self.ranker = MemoryRanker()
         self._memories: dict[str, Remembered] = {}
         self._preferences: dict[str, Remembered] = {}
+        self._feed = Feed()
         self.card = ""
         self._generation = 0
         self._deleted = 0
@@ -63,12 +65,21 @@ class MemoryIndex:
             cards = Profile.objects.filter(agent_id=agent.agent_id, user_id=user_id)
             self.card = cards.values_list("card", flat=True).first() or "" if self._memories else ""
 
+    def take_meanings(self, agent: Agent, user_id: str, space: str) -> None:
+        """Take in the vectors that are new. Usually none is: no query."""
+        for ids in self._feed.unread(
+            MemoryVector, space, [agent], "item", self._memories, item__user_id=user_id
+        ):
+            for meaning, memory_id in MemoryVector.read(space, "item", item__in=ids):
+                self.ranker.set_meaning(memory_id, meaning)
+
     def add(self, memory: Remembered) -> None:
         self._memories[memory.id] = memory
         if memory.kind == Memory.Kind.PREFERENCE:
             self._preferences[memory.id] = memory
         self._text_bytes += _BYTES_PER_MEMORY + len(memory.content)
         self.ranker.put(memory.id, memory.content)
+        self._feed.note(memory.id)
 
     def _drop(self, memory_id: str) -> None:
         if memory := self._memories.pop(memory_id, None):
@@ -131,6 +142,8 @@ def memories_recall(
     matches = []
     for owner in {user_id, ""}:
         with memory_index(agent, owner, as_of=as_of) as index:
+            if query.meaning:
+                index.take_meanings(agent, owner, query.meaning.space)
             matches += index.search(query, limit, config().recall_min_score)
             if owner:
                 card = index.card if len(index.card) <= profile_chars else ""

@@ -6,6 +6,7 @@ from django.utils import timezone
 from accounts.models import public_id
 from accounts.prepared import prepared
 from accounts.tenancy import AgentModel, TenantModel
+from accounts.vectors import StoredVector
 
 
 class Memory(AgentModel):
@@ -81,6 +82,23 @@ def _current_copy(agent_id: str, user_id: str, digest: str) -> models.QuerySet[M
 def valid_at(moment: datetime) -> models.Q:
     still_valid = models.Q(invalid_at=None) | models.Q(invalid_at__gt=moment)
     return models.Q(valid_from__lte=moment) & still_valid
+
+
+class MemoryVector(StoredVector):
+    job_kind, counter = "embed_memories", "memories_generation"
+
+    item = models.OneToOneField(Memory, models.CASCADE, primary_key=True, related_name="vector")
+
+    @classmethod
+    def items(cls) -> models.QuerySet[Memory]:
+        # Superseded ones too, for a recall `as_of` their time.
+        return Memory.all_tenants.filter(status=Memory.Status.ACTIVE).annotate(
+            owner=models.F("agent_id")
+        )
+
+    @staticmethod
+    def texts(item: Memory) -> list[str]:
+        return [item.content]
 
 
 class MemorySource(TenantModel):

@@ -14,7 +14,7 @@ from accounts.events import event_emit
 from accounts.models import Agent
 from accounts.prepared import prepared
 from accounts.tenancy import find, require_agent
-from memories.models import Memory, MemorySource
+from memories.models import Memory, MemorySource, MemoryVector
 from memories.profiles import generation_next, profile_outdate
 from memories.reconcile import Decision, by_words, decide
 from myelinate.core.ids import digest, wording
@@ -143,6 +143,7 @@ def _activate(memory: Memory, agent: Agent, replaced: Collection[Memory]) -> Non
         _save(old, agent)
     _save(memory, agent)
     profile_outdate(memory.agent_id, memory.user_id, has_lost_a_fact=bool(replaced))
+    MemoryVector.request(memory.agent_id)
 
 
 def _announce(memory: Memory) -> None:

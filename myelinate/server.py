@@ -11,12 +11,15 @@ from django.urls import get_resolver
 from gunicorn.app.base import BaseApplication
 from gunicorn.glogging import Logger
 
+from accounts.embedding import embedder_wake
 from accounts.worker import Worker
 from myelinate.core.config import config
 
 # The lease keeper's and the dispatcher's.
 _BACKGROUND_CONNECTIONS = 2
 _FEWEST_THREADS = 2
+# Enough to load a model from disk. A download goes on while recall is served by keyword.
+_EMBEDDER_WAIT_SECONDS = 3
 
 
 def request_threads() -> int:
@@ -72,6 +75,7 @@ class Server(BaseApplication):
 
 
 def _start_jobs(process: Any) -> None:
+    embedder_wake(wait=_EMBEDDER_WAIT_SECONDS)
     if config().worker_enabled:
         process.jobs = Worker()
     elif config().redis_url:

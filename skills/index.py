@@ -8,12 +8,13 @@ from datetime import datetime
 from django.db.models import OuterRef, Subquery
 
 from accounts.agents import AgentState
+from accounts.vectors import Feed
 from myelinate.core.cache import IndexCache
 from myelinate.core.config import config
 from myelinate.core.prompt_text import one_line
 from myelinate.core.search import Query
 from skills.document import Document
-from skills.models import Skill, SkillVersion, StatusChange
+from skills.models import Skill, SkillVector, SkillVersion, StatusChange
 from skills.prompt import SkillPrompt
 from skills.ranking import SkillRanker
 from skills.selectors import documents_of, precedence, skills_of
@@ -43,6 +44,7 @@ class SkillIndex:
         self._generations: dict[str, int] = {}
         self._by_name: dict[str, dict[str, Skill]] = {}
         self._prepared: dict[str, Prepared] = {}
+        self._feed = Feed()
         self._text_bytes = 0
 
     @property
@@ -77,6 +79,21 @@ class SkillIndex:
             self._drop(skill.name)
             self._add(skill, document)
 
+    def take_meanings(self, state: AgentState, space: str) -> None:
+        """Take in the vectors that are new. Usually none is: no query."""
+        agents, name_field = filter(None, (state.shared, state.own)), "item__skill__name"
+        for names in self._feed.unread(SkillVector, space, agents, name_field, self._prepared):
+            skills = {each.id: each for each in (self._prepared[name].skill for name in names)}
+            for meaning, skill_id, version in SkillVector.read(
+                space,
+                "item__skill",
+                "item__version",
+                item__skill__in=skills,
+                item__version__in={skill.version for skill in skills.values()},
+            ):
+                if skills[skill_id].version == version:
+                    self.ranker.set_meaning(skills[skill_id].name, meaning)
+
     def _drop(self, name: str) -> None:
         if old := self._prepared.pop(name, None):
             self._text_bytes -= old.nbytes
@@ -92,6 +109,7 @@ class SkillIndex:
         self.ranker.put(
             skill.name, name=skill.name, description=skill.description, body=body, prior=skill.prior
         )
+        self._feed.note(skill.name)
 
     def search(self, query: Query, *, serve: int) -> tuple[list[Match], list[Match]]:
         """The skills to serve in full, and those to list by name, each best first."""
@@ -108,8 +126,10 @@ _indexes = IndexCache(SkillIndex)
 
 
 @contextmanager
-def skill_index(state: AgentState, *, as_of: datetime | None = None) -> Iterator[SkillIndex]:
-    """The agent's index, up to date and held alone."""
+def skill_index(
+    state: AgentState, *, as_of: datetime | None = None, query: Query | None = None
+) -> Iterator[SkillIndex]:
+    """The agent's index, held alone and up to date, with the vectors that `query` needs."""
     # The rows' random ids, so that an index never outlives the rows that it was made from.
     key = (state.own and state.own.pk, state.shared and state.shared.pk)
     with _indexes.use((*key, as_of is not None)) as index:
@@ -117,6 +137,8 @@ def skill_index(state: AgentState, *, as_of: datetime | None = None) -> Iterator
             index.catch_up(state)
         else:
             index.take_in(_skills_as_of(state.agent_id, as_of))
+        if query and query.meaning:
+            index.take_meanings(state, query.meaning.space)
         yield index
 
 

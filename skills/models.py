@@ -5,7 +5,9 @@ from django.utils import timezone
 
 from accounts.models import public_id
 from accounts.tenancy import AgentModel, TenantModel
+from accounts.vectors import StoredVector
 from skills.document import Document
+from skills.ranking import texts_to_embed
 
 
 class Skill(AgentModel):
@@ -68,6 +70,23 @@ class SkillVersion(TenantModel):
     @cached_property
     def document(self) -> Document:
         return Document.from_json(self.content)
+
+
+class SkillVector(StoredVector):
+    job_kind, counter = "embed_skills", "skills_generation"
+
+    item = models.OneToOneField(
+        SkillVersion, models.CASCADE, primary_key=True, related_name="vector"
+    )
+
+    @classmethod
+    def items(cls) -> models.QuerySet[SkillVersion]:
+        # Every version, for a recall `as_of` its time.
+        return SkillVersion.all_tenants.annotate(owner=models.F("skill__agent_id"))
+
+    @staticmethod
+    def texts(item: SkillVersion) -> list[str]:
+        return texts_to_embed(item.document)
 
 
 class StatusChange(TenantModel):

@@ -2,16 +2,30 @@
 
 A skill's fit is BM25 over its name and description plus BM25 over its full text, divided by the
 square root of the query's length, since a longer query meets more words by chance.
+Closeness in meaning adds to that. When great it is a fit by itself, and when small it can overrule
+a weak fit.
 `benchmarks/recall_accuracy.py` measures the effect of the constants.
 """
 
+import math
 from array import array
 from zlib import crc32
 
 import numpy as np
 
-from myelinate.core.search import Field, Floats, Hit, Matches, Query, Slots, explanation
+from myelinate.core.search import (
+    Field,
+    Floats,
+    Hit,
+    Matches,
+    Meaning,
+    Meanings,
+    Query,
+    Slots,
+    explanation,
+)
 from myelinate.core.words import terms
+from skills.document import Document
 
 _NAME_REPEATS = 2
 _HEAD_WEIGHT = 1.5
@@ -23,6 +37,12 @@ _SCALE = 0.08
 _CROWD, _CROWD_EXPONENT = 20, 0.1
 # Added when a query of bare keywords is all in a skill's name, however common they are.
 _NAMED_BONUS = 0.12
+_MEANING_WEIGHT = 0.15
+_MEANING_VOTE = 0.3
+# The standard deviation of closeness between unrelated texts.
+_CHANCE_SPREAD = 0.075
+# With no word shared, a closeness of 0.45 reaches the default cut-off in a crowd, 0.33 alone.
+_MEANING_ALONE = 0.36
 _PRIOR_SWING = 0.2
 _RUNNER_UP_SHARE = 0.4
 _LISTED_SHARE = 0.5
@@ -39,13 +59,14 @@ class SkillRanker:
         self._head = Field(k1=1.2, b=0.3, usual_length=35)
         # In a long text it is repetition that marks the subject, so counts saturate late.
         self._text = Field(k1=4, b=0.8, usual_length=600)
+        self._meanings = Meanings()
         self._boosts = array("d")
         self._fingerprints: dict[str, int] = {}
 
     @property
     def nbytes(self) -> int:
         parts = self._slots.nbytes + self._name.nbytes + self._head.nbytes + self._text.nbytes
-        return parts + len(self._fingerprints) * _FINGERPRINT_BITS // 7
+        return parts + self._meanings.nbytes + len(self._fingerprints) * _FINGERPRINT_BITS // 7
 
     def put(self, key: str, *, name: str, description: str, body: str, prior: float = 0.5) -> None:
         """Add or replace a skill."""
@@ -61,6 +82,10 @@ class SkillRanker:
             self._boosts.append(1)
         self.set_prior(key, prior)
 
+    def set_meaning(self, key: str, meaning: Meaning) -> None:
+        """Of the skill's `texts_to_embed`."""
+        self._meanings.put(self._slots.of[key], meaning)
+
     def set_prior(self, key: str, prior: float) -> None:
         """Set a skill's success rate, 0 to 1. It reorders skills but never makes one fit."""
         if key in self._slots.of:
@@ -69,7 +94,7 @@ class SkillRanker:
     def remove(self, key: str) -> None:
         """Forget a skill, if it is here."""
         if (slot := self._slots.release(key)) is not None:
-            for field in (self._name, self._head, self._text):
+            for field in (self._name, self._head, self._text, self._meanings):
                 field.remove(slot)
             del self._fingerprints[key]
 
@@ -92,6 +117,10 @@ class SkillRanker:
             ]
         )
         fits[self._named(query)] += _NAMED_BONUS
+        if query.meaning:
+            fits, strict = self._with_meaning(query, fits)
+            if strict.max() < min_score:
+                return [], []
         best = fits.max()
         if best < min_score:
             return [], []
@@ -118,11 +147,29 @@ class SkillRanker:
         parts = max(by_reading, key=np.sum)
         if slot in self._named(query):
             parts += _NAMED_BONUS / len(parts)
-        return explanation(query, parts * self._boosts[slot])
+        by_words = np.full(len(self._slots.keys), parts.sum())
+        by_meaning = (self._with_meaning(query, by_words)[0] - by_words).item(slot)
+        return explanation(query, parts * self._boosts[slot], by_meaning * self._boosts[slot])
+
+    def _with_meaning(self, query: Query, fits: Floats) -> tuple[Floats, Floats]:
+        """The fits that rank the skills, and the stricter ones that say whether any is served."""
+        signed = self._meanings.closeness(query, len(fits))
+        closeness = signed.clip(0)
+        alone = closeness * (_MEANING_ALONE / self._crowding())
+        ranking = np.maximum(fits + _MEANING_WEIGHT * closeness, alone)
+        # About the largest of so many normal draws: how near the nearest skill comes by chance.
+        chance = _CHANCE_SPREAD * math.sqrt(2 * math.log(max(len(self._slots.of), _CROWD)))
+        assent = _MEANING_VOTE * (closeness - chance) * (signed != 0)
+        if query.is_keywords:  # It may be a name or an error code that the model has never seen.
+            assent = assent.clip(0)
+        return ranking, np.minimum(ranking, np.maximum(fits + assent, alone))
+
+    def _crowding(self) -> float:
+        return math.pow(min(len(self._slots.of), _CROWD), _CROWD_EXPONENT)
 
     def _readings(self, query: Query, text: Matches) -> Floats:
         """The weight of each term in each reading of the query."""
-        scale = _SCALE / min(len(self._slots.of), _CROWD) ** _CROWD_EXPONENT
+        scale = _SCALE / self._crowding()
         length = query.readings @ text.rarity + _QUERY_PADDING
         weights: Floats = query.readings * (scale / np.sqrt(length))[:, None]
         return weights
@@ -141,6 +188,13 @@ class SkillRanker:
             (own & other).bit_count() >= _DUPLICATE_OVERLAP * (own | other).bit_count()
             for other in (self._fingerprints[each.key] for each in served)
         )
+
+
+def texts_to_embed(document: Document) -> list[str]:
+    """What the skill is for, and its rules, of which an embedder reads the first few."""
+    head = f"{document.name.replace('-', ' ')}: {document.description}"
+    rules = "\n".join(rule.content for rule in document.rules)
+    return [head, rules] if rules else [head]
 
 
 def _fingerprint(words: list[str]) -> int:

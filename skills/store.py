@@ -4,7 +4,7 @@ from django.utils import timezone
 
 from accounts.agents import agent_lock
 from skills.document import Document
-from skills.models import Skill, SkillVersion, StatusChange
+from skills.models import Skill, SkillVector, SkillVersion, StatusChange
 
 
 def skill_save(skill: Skill) -> None:
@@ -37,6 +37,7 @@ def version_add(
         created_at=skill.updated_at,
         content=document.to_json(),
     )
+    SkillVector.request(skill.agent_id)
     status = Skill.Status.ARCHIVED if is_emptied(skill, document) else Skill.Status.ACTIVE
     if skill.status not in (status, Skill.Status.DEPRECATED):
         status_set(skill, status)

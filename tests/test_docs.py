@@ -11,6 +11,7 @@ from pydantic_core import to_jsonable_python
 
 from myelinate.core.config import Config
 from myelinate.core.config_access import AccessConfig
+from myelinate.core.config_embeddings import EmbeddingsConfig
 from myelinate.core.config_learning import LearningConfig
 from myelinate.core.config_operations import OperationsConfig
 from myelinate.core.policy import Policy
@@ -26,6 +27,7 @@ know. Those under Policy can also be [set for a tenant or an agent](governance.m
 GROUPS = {
     "Policy": Policy,
     "Learning": LearningConfig,
+    "Embeddings": EmbeddingsConfig,
     "Access": AccessConfig,
     "Operations": OperationsConfig,
 }

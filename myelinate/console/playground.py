@@ -3,6 +3,7 @@
 import re
 
 from accounts.agents import agent_state
+from accounts.embedding import query_read
 from episodes.inputs import RecallRequest
 from episodes.recall import recall_preview
 from memories.index import memory_index
@@ -11,7 +12,6 @@ from myelinate.console.pages import Context, fields_read, page
 from myelinate.console.site import Request
 from myelinate.core.config import config
 from myelinate.core.fields import Scope
-from myelinate.core.search import Query
 from myelinate.core.words import terms
 from skills.index import skill_index
 
@@ -23,7 +23,8 @@ _WORDS_READ = 500
 def recall(request: Request) -> Context:
     asked = fields_read(RecallRequest, request.POST, scope=fields_read(Scope, request.POST))
     answer = recall_preview(asked)
-    state, query = agent_state(asked.scope.agent_id), Query(asked.query)
+    state = agent_state(asked.scope.agent_id)
+    query = query_read(asked.query, state)
     # The rankers know stems, and people their own words.
     words = {
         term: word for word in _WORD.findall(asked.query)[:_WORDS_READ] for term in terms(word)
@@ -32,7 +33,7 @@ def recall(request: Request) -> Context:
     def strongest(parts: dict[str, float]) -> list[tuple[str, float]]:
         return [(words.get(term, term), part) for term, part in parts.items()][:_TERMS_SHOWN]
 
-    with skill_index(state) as index:
+    with skill_index(state, query=query) as index:
         for skill in (*answer["skills"], *answer["skill_index"]):
             skill["terms"] = strongest(index.ranker.explain(query, skill["name"]))
     for owner in {asked.scope.user_id, ""}:

@@ -8,6 +8,7 @@ from django.core.exceptions import ImproperlyConfigured
 from pydantic import Field, Json, SecretStr, ValidationError
 
 from myelinate.core.config_access import AccessConfig
+from myelinate.core.config_embeddings import EmbeddingsConfig
 from myelinate.core.config_learning import LearningConfig
 from myelinate.core.config_operations import OperationsConfig
 from myelinate.core.fields import Url
@@ -29,7 +30,7 @@ Event = Literal[
 ]
 
 
-class Config(Policy, LearningConfig, AccessConfig, OperationsConfig):
+class Config(Policy, LearningConfig, EmbeddingsConfig, AccessConfig, OperationsConfig):
     # Django asks a setting for this at each read, and Pydantic is slow to say that it is absent.
     _mask_wrapped: ClassVar[bool] = True
 
@@ -73,6 +74,7 @@ class Config(Policy, LearningConfig, AccessConfig, OperationsConfig):
 
     def check_can_serve(self) -> None:
         self.check_provider()
+        self.check_embedder()
         if self.env == "prod" and not (self.bootstrap_admin_key or self.oidc_jwks_url):
             raise ImproperlyConfigured(
                 "prod requires MYELINATE_BOOTSTRAP_ADMIN_KEY or OIDC configuration "

@@ -1,4 +1,4 @@
-"""BM25 over documents that come and go one at a time.
+"""BM25 and vectors over documents that come and go one at a time.
 
 Lengths are judged against a fixed usual length and not the collection's mean. A document's
 postings are therefore final when written, and scores mean the same in every collection.
@@ -18,6 +18,10 @@ from myelinate.core.words import general_terms, terms
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.intp]
+Vector = NDArray[np.float32]
+
+MEANING = "(meaning)"
+"""Stands among the terms of an explanation."""
 
 _QUERY_CHARS = 4000
 _QUERY_TERMS = 128
@@ -42,19 +46,26 @@ class Hit(NamedTuple):
     score: float
 
 
+class Meaning(NamedTuple):
+    space: str
+    """Names the model. Meanings from different spaces say nothing about each other."""
+    vector: Vector
+
+
 class Query:
     """The terms of a query, and the readings of it that a document can fit.
 
     `readings` has a row per reading, with the weight there of each of `terms`. The first is the
     whole query. A long query is also read as each of its outermost lines alone, since that is
     where the request stands when a log or a file is pasted with it. `is_keywords` is true of bare
-    terms, as typed into a search box, and false of a sentence.
+    terms, as typed into a search box, and false of a sentence. `meaning` is for the caller to set.
     """
 
-    __slots__ = ("general", "is_keywords", "readings", "terms")
+    __slots__ = ("general", "is_keywords", "meaning", "readings", "terms")
 
     def __init__(self, text: str) -> None:
         text = text.strip()
+        self.meaning: Meaning | None = None
         lines = []
         if len(text) > _LINE_CHARS:
             opening, closing = _lines(text[:_LINE_CHARS]), _lines(text[-_LINE_CHARS:])
@@ -213,7 +224,44 @@ class Field:
         )
 
 
-def explanation(query: Query, contributions: Floats) -> dict[str, float]:
-    """The terms that contribute, largest first."""
+class Meanings:
+    """A vector per slot, all of one space."""
+
+    __slots__ = ("_dimensions", "_numbers", "_space")
+
+    def __init__(self) -> None:
+        self._space, self._dimensions, self._numbers = "", 0, bytearray()
+
+    @property
+    def nbytes(self) -> int:
+        return self._numbers.__sizeof__()
+
+    def put(self, slot: int, meaning: Meaning) -> None:
+        """A meaning from another space displaces all that were here."""
+        if meaning.space != self._space:
+            self._space, self._dimensions = meaning.space, len(meaning.vector)
+            self._numbers = bytearray()
+        self._numbers += bytes(max((slot + 1) * meaning.vector.nbytes - len(self._numbers), 0))
+        self._rows()[slot] = meaning.vector
+
+    def remove(self, slot: int) -> None:
+        if self._numbers:
+            self._rows()[slot : slot + 1] = 0
+
+    def closeness(self, query: Query, size: int) -> Floats:
+        """By slot, from -1 to 1, and exactly 0 where either side has no meaning."""
+        closeness = np.zeros(size)
+        if query.meaning and query.meaning.space == self._space:
+            rows = self._rows()
+            closeness[: len(rows)] = rows @ query.meaning.vector
+        return closeness
+
+    def _rows(self) -> Vector:
+        return np.frombuffer(self._numbers, np.float32).reshape(-1, self._dimensions)
+
+
+def explanation(query: Query, contributions: Floats, by_meaning: float) -> dict[str, float]:
+    """The terms that contribute, largest first, after the meaning if that does."""
     pairs = zip(query.terms, contributions.tolist(), strict=True)
-    return {term: part for term, part in sorted(pairs, key=lambda pair: -pair[1]) if part > 0}
+    parts = {term: part for term, part in sorted(pairs, key=lambda pair: -pair[1]) if part > 0}
+    return {MEANING: by_meaning, **parts} if by_meaning else parts

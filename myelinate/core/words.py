@@ -106,6 +106,15 @@ def terms(text: str) -> list[str]:
     return [*chain.from_iterable(map(_word_terms, words)), *chain(*map(_run_terms, runs))]
 
 
+def is_english(text: str) -> bool:
+    """False of a text that is mostly in another script, or has another language's filler."""
+    words = _WORD.findall(text)
+    foreign = _foreign_filler({word.lower() for word in words if not word.isupper()})
+    letters = "".join(words)
+    is_latin = 2 * len(letters.encode("ascii", "ignore")) > len(letters)
+    return is_latin and not any(map(str.isascii, foreign))
+
+
 @cache
 def general_terms() -> frozenset[str]:
     """Terms that say little about a text's subject, which a small library cannot tell by itself."""
@@ -126,7 +135,8 @@ def _foreign_filler(words: set[str]) -> set[str]:
 def _word_terms(word: str) -> tuple[str, ...]:
     parts = _HUMP.split(word)
     if len(parts) > 1:
-        parts.append(word)  # "GitHub" has to meet "github".
+        # "GitHub" has to meet "github", and "LaTeX" is not three words.
+        parts = [part for part in parts if len(part) > 2 or part.isupper()] + [word]
     lowered = (part.lower() for part in parts if len(part) > 1)
     return tuple(filter(None, (_stem(part) for part in lowered if part not in _FILLER)))
 

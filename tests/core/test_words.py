@@ -46,6 +46,10 @@ def test_words_are_found_inside_longer_runs(text, part):
     assert set() < set(terms(part)) <= set(terms(text))
 
 
+def test_odd_capitals_do_not_make_one_word_count_thrice():
+    assert terms("LaTeX") == terms("latex")
+
+
 def test_languages_named_with_symbols_stay_apart():
     assert terms("C++ or C#") == ["c++", "c#"]
 

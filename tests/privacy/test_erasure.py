@@ -33,6 +33,8 @@ HOLD_USER_DATA = {
     "memories.Profile",
     "traces.Trace",
 }
+# Numbers, in which no mark can be sought. `tests/embeddings` checks that they go with their item.
+VECTORS = {"memories.MemoryVector", "skills.SkillVector"}
 # Counters, ids, staff accounts, and the skills that were approved for everyone.
 HOLD_NONE = {
     *(f"accounts.{name}" for name in ["Agent", "ApiKey", "AuditEntry", "Installation", "Timer"]),
@@ -140,7 +142,7 @@ def test_every_model_is_accounted_for():
     """A new model goes in one of the two sets. If in the first, `filled` must reach it."""
     models = {each._meta.label for each in apps.get_models() if not each._meta.proxy}
 
-    assert models - HOLD_NONE == HOLD_USER_DATA
+    assert models - HOLD_NONE - VECTORS == HOLD_USER_DATA
 
 
 def test_no_secret_is_stored_and_no_trace_of_the_user_outlives_erasure(admin, model, filled):

@@ -1,3 +1,4 @@
+import time
 from collections.abc import Callable
 from typing import Any
 
@@ -10,7 +11,9 @@ from django.db.migrations.executor import MigrationExecutor
 from accounts.installation import SECRET_KEY_MISMATCH, secret_key_matches
 from myelinate.core import llm
 from myelinate.core.config import config
+from myelinate.core.embedders import EmbeddingFailed, embedder_open
 from myelinate.core.llm_answers import Shape, answer_in
+from myelinate.core.meaning import Space
 from myelinate.core.redaction import redact
 
 _MODEL_SECONDS = 60
@@ -20,6 +23,14 @@ _MODEL_SETTINGS = {
     "MYELINATE_LLM_MODEL and MYELINATE_LLM_MAX_TOKENS; if the server takes no schema, set "
     "MYELINATE_LLM_JSON_MODE=json_object",
 }
+_LOCAL_FIX = (
+    "run pip install '.[embeddings]'; MYELINATE_EMBEDDINGS_MODEL is a Hugging Face name, or "
+    "with no way to the hub a folder, that holds tokenizer.json and onnx/model.onnx"
+)
+_ENDPOINT_FIX = (
+    "check MYELINATE_EMBEDDINGS_URL (ending in /v1/embeddings), MYELINATE_EMBEDDINGS_MODEL and "
+    "MYELINATE_EMBEDDINGS_API_KEY"
+)
 
 
 class Ailment(Exception):
@@ -74,11 +85,31 @@ def _model() -> str:
     return f"{config().llm_model} answers in JSON"
 
 
+def _embedder() -> str:
+    settings = config()
+    if not settings.has_embedder:
+        return "not used: recall goes by keyword"
+    is_local = settings.embeddings_provider == "local"
+    try:
+        space = Space(embedder_open(settings))
+        started = time.monotonic()
+        space.check(_MODEL_SECONDS)
+    except EmbeddingFailed as error:
+        raise Ailment(error, _LOCAL_FIX if is_local else _ENDPOINT_FIX) from None
+    seconds = time.monotonic() - started
+    if seconds > settings.embeddings_timeout_seconds and not is_local:
+        problem = f"it took {seconds:.1f} s, longer than a recall waits"
+        raise Ailment(problem, "raise MYELINATE_EMBEDDINGS_TIMEOUT_SECONDS, or use a nearer one")
+    name = settings.embeddings_model_name
+    return f"{name} gives {space.dimensions} numbers in {seconds * 1000:.0f} ms"
+
+
 CHECKS: dict[str, Callable[[], str]] = {
     "settings": _settings,
     "database": _database,
     "redis": _redis,
     "model": _model,
+    "embedder": _embedder,
 }
 
 
