@@ -12,8 +12,9 @@ from memories.models import Memory
 from myelinate.core.config import config
 from myelinate.core.llm import ModelFailed
 from myelinate.core.llm_answers import DATA_ONLY, AnyCase, Shape, as_prompt
-from myelinate.core.resemblance import overlap, words_of
+from myelinate.core.resemblance import overlap
 from myelinate.core.search import Query
+from myelinate.core.words import terms
 
 RESEMBLES = "it resembles a memory that it may replace"
 
@@ -22,7 +23,7 @@ _SHOWN = 8
 _CLOSE_OVERLAP = 0.55
 _FEW_WORDS = 2
 # One can like both tea and hiking, so sharing only these words is no sign of a correction.
-_SAYS_LITTLE = words_of("user customer likes loves enjoys has owns knows uses wants needs")
+_SAYS_LITTLE = frozenset(terms("user customer likes loves enjoys has owns knows uses wants needs"))
 
 SYSTEM = f"""\
 You keep an AI agent's memory about one user, or about its own work, consistent. You get one new \
@@ -64,8 +65,8 @@ def decide(memory: Memory, *, seconds: float | None) -> Decision:
     with memory_index(agent, memory.user_id) as index:
         found = index.search(Query(memory.content), _NEIGHBOURS, 0)
     neighbours = {each.id: each.content for each, _ in found}
-    words = words_of(memory.content)
-    likeness = {id: overlap(words, words_of(text)) for id, text in neighbours.items()}
+    words = _words(memory.content)
+    likeness = {id: overlap(words, _words(text)) for id, text in neighbours.items()}
     is_near = max(likeness.values(), default=0) >= config().dedup_jaccard
     if is_near and config().has_model and not memory.findings and not memory.repeated():
         nearest = sorted(neighbours, key=lambda id: -likeness[id])[:_SHOWN]
@@ -77,15 +78,16 @@ def decide(memory: Memory, *, seconds: float | None) -> Decision:
 
 
 def by_words(content: str, others: Iterable[tuple[str, str]], generation: int = 0) -> Decision:
-    words = words_of(content)
-    close = [
-        (overlap(words, words_of(text)), id)
-        for id, text in others
-        if _is_close(words, words_of(text))
-    ]
+    words, theirs = _words(content), {id: _words(text) for id, text in others}
+    close = [(overlap(words, other), id) for id, other in theirs.items() if _is_close(words, other)]
     if not close:
         return Decision(generation=generation)
     return Decision("supersede", [max(close)[1]], doubt=RESEMBLES, generation=generation)
+
+
+def _words(text: str) -> frozenset[str]:
+    """Not `words_of`, whose cache would keep the text after its user is erased."""
+    return frozenset(terms(text))
 
 
 def _is_close(first: frozenset[str], second: frozenset[str]) -> bool:

@@ -11,6 +11,7 @@ from accounts.jobs import job_claim, job_run
 from accounts.models import Job
 from governance.tallies import unit_key
 from memories import index
+from myelinate.core.resemblance import words_of
 from tests.learning.model_support import DESCRIPTION, RULE, SKILL, teaching
 from tests.support.api import run_jobs
 from tests.traces.support import send, span
@@ -227,3 +228,12 @@ def test_a_memory_that_was_deleted_earlier_leaves_no_trace_either(
     erase(admin)
 
     assert traces_of_the_user() == set()
+
+
+def test_reconciling_keeps_no_memory_in_a_cache_that_erasure_cannot_reach(agent):
+    words_of.cache_clear()
+
+    agent.remember(f"Keeps {WORDS} on paper", user_id=USER)
+    agent.remember(f"Keeps {WORDS} as PDF", user_id=USER)
+
+    assert words_of.cache_info().currsize == 0
