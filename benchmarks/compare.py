@@ -16,8 +16,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 
-from benchmarks.connections import export_of_new_traces
-from benchmarks.workload import Connection, Text, median_ms
+from benchmarks.workload import Connection, Text, export_of_new_traces, median_ms
 from tests.support.server import BOOTSTRAP_KEY, Deployment, kill, new_database, wait_until
 from tests.traces.support import as_json
 

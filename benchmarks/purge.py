@@ -10,11 +10,10 @@ import statistics
 import tempfile
 import time
 from contextlib import closing
-from pathlib import Path
 
 import psycopg
 
-from benchmarks.workload import Connection, Text
+from benchmarks.workload import Connection, Text, megabytes
 from tests.support.server import Deployment, new_database
 
 
@@ -35,11 +34,6 @@ def copy_the_run(database, count):
         "FROM episodes_episode, numbers"
     )
     database.commit()
-
-
-def megabytes(process):
-    status = Path(f"/proc/{process.pid}/status").read_text()
-    return int((status.partition("VmRSS:")[2].split() or [0])[0]) // 1024
 
 
 def main():
@@ -67,7 +61,7 @@ def measure(deployment, url, count):
     started, purge = time.monotonic(), deployment.start("purge")
     memory, recalls = [], []
     while purge.poll() is None:
-        memory.append(megabytes(purge))
+        memory.append(megabytes(purge.pid))
         assert api.post("/v1/recall", {"query": skill["description"]})["skills"]
         recalls.append(1000 * api.seconds)
         time.sleep(0.05)

@@ -6,7 +6,10 @@ import json
 import random
 import statistics
 import time
+from pathlib import Path
 from urllib.parse import urlsplit
+
+from tests.traces import support as otlp
 
 _SYLLABLES = [c + v for c in "bdfgklmnprstvz" for v in "aeiou"]
 _FILLER = ["the", "a", "to", "and", "before", "when", "with", "of"]
@@ -57,11 +60,28 @@ class Text:
         }
 
 
+def export_of_new_traces():
+    """50 of them. Each has an agent span, two model spans and a tool span, with short texts."""
+    spans = []
+    for number in range(50):
+        trace = otlp.new_trace()
+        question = f"Refund order {number}. It arrived broken, and I have sent it back. " * 3
+        answer = f"Order {number} is refunded. The money will be with you in three days. " * 3
+        labels = {"gen_ai.agent.name": "support", "myelinate.outcome": "success"}
+        spans += [
+            otlp.model_span(question, "I will look it up.", trace=trace),
+            otlp.tool_span(trace=trace),
+            otlp.model_span(question, answer, at=(50, 90), trace=trace),
+            otlp.agent_span(question, answer, labels, trace=trace),
+        ]
+    return otlp.export_of(spans)
+
+
 class Connection:
     def __init__(self, url, key, **headers):
         self._http = http.client.HTTPConnection(urlsplit(url).netloc, timeout=600)
-        self._headers = {"Authorization": f"Bearer {key}", "Content-Type": "application/json"}
-        self._headers |= {"Accept": "application/json, text/event-stream", **headers}
+        self.headers = {"Authorization": f"Bearer {key}", "Content-Type": "application/json"}
+        self.headers |= {"Accept": "application/json, text/event-stream", **headers}
         self._used_at = time.monotonic()
         self.seconds = 0.0
 
@@ -71,7 +91,7 @@ class Connection:
         if time.monotonic() - self._used_at > 2:
             self._http.close()  # The server may have dropped it by now.
         started = time.perf_counter()
-        self._http.request(method, path, data, self._headers)
+        self._http.request(method, path, data, self.headers)
         response = self._http.getresponse()
         reply = response.read()
         self.seconds, self._used_at = time.perf_counter() - started, time.monotonic()
@@ -89,3 +109,14 @@ def median_ms(step, *, seconds=3.0, least=5):
     while len(times) < least or time.monotonic() < deadline:
         times.append(step())
     return 1000 * statistics.median(times)
+
+
+def worker_of(server):
+    pid = server.process.pid
+    return Path(f"/proc/{pid}/task/{pid}/children").read_text().split()[0]
+
+
+def megabytes(pid):
+    """Resident memory. A process that has just ended has none."""
+    status = Path(f"/proc/{pid}/status").read_text()
+    return int((status.partition("VmRSS:")[2].split() or [0])[0]) // 1024
