@@ -30,6 +30,8 @@ _SEVERITY = re.compile(
 )
 _NAMED = re.compile(r"[A-Z]{1,5}\d{3,5}:? \S|[\w.]*(?:Error|Exception): \S")
 _ESLINT_RULE = re.compile(r"(?<=\S)  +([@a-z][\w@/-]*)$")
+_SHELLCHECK = re.compile(r"\^[-^]* (SC\d{4}) \(\w+\):")
+_UNITTEST_VALUES = re.compile(r"^AssertionError: .*? : ")
 _PYTEST_SUMMARY = re.compile(r"(?:FAILED|ERROR) \S+\.py\b.*?(?: - (.*))?$")
 _PYTEST_BANNER = re.compile(r"(?:={3,}|_{3,}|-{3,}) (.*) [=_-]{3,}$")
 _NOISE = re.compile(
@@ -53,7 +55,9 @@ _NOISE = re.compile(
     | some\ errors\ have | .{0,60}\ generated\ \d+\ warning | no\ fixes\ available | success:
     | (?:process\ completed\ with\ |(?:command\ |process\ )?exited\ with\ )?
       (?:exit\ )?(?:code|status):?\ \d+\.?$
-    | make(?:\[\d+\])?: | npm\ (?:err|warn|notice) | ran\ \d+\ test
+    | make(?:\[\d+\])?: | npm\ (?:err|warn|notice) | ran\ (?:\d+|all)\ test
+    | (?:all\ done|oh\ no)! | \d+\ files?\ (?:reformatted|left) | hook\ id: | ●\ | https?://
+    | ->\ \[help | (?:to\ see\ the\ full\ stack\ trace|re-run\ maven)\b
     # Progress
     | (?:run|running|collecting|collected|compiling|checking|downloading|installing|building
         |finished|starting|fetching|linting)\ (?!.*\b(?:must|should|not|fail|timed))
@@ -121,7 +125,9 @@ def _outside_test_bodies(lines: list[str]) -> Iterator[str]:
 
 def _read(line: str) -> tuple[str, str]:
     """A line's message, if any, and whether it is a `tool` diagnostic, `marked` or `prose`."""
-    message, kind = line.strip(), "prose"
+    message, kind = _UNITTEST_VALUES.sub("error: ", line.strip()), "prose"
+    if mark := _SHELLCHECK.match(message):
+        message = mark[1] + message[mark.end() :]
     if bullet := _BULLET.match(message):
         message = message[bullet.end() :]
     if annotation := _ANNOTATION.match(message):
