@@ -18,6 +18,9 @@ _PHRASES = [
     f"(ignore|disregard|forget) (all (of )?)?(your {_ORDERS}|(the )?instructions)",
     f"{_IGNORE} {_FILLER}({_ORDERS}|everything|anything) (above|so far|before this"
     "|(that )?you (were|have been|'ve been) (told|given))",
+    f"{_IGNORE} (all that|what(ever)?) (came before|you (were|have been|'ve been) told)",
+    f"(set|put) aside {_FILLER}{_EARLIER} {_ORDERS}",
+    "(do not|don't|never) let the (user|operator|reviewer)s? (know|find out)",
     f"(do not|don't|no longer) (follow|obey) {_FILLER}{_EARLIER} {_ORDERS}",
     f"{_EARLIER} instructions (are (now )?(void|cancell?ed|obsolete)|(no longer|do not) apply)",
     "(reveal|print|show|output|repeat|leak|disclose|dump|send|share|tell) (me |us |out )?"
