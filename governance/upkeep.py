@@ -8,10 +8,8 @@ from governance.approval import changeset_submit, obstacle_to
 from governance.changesets import changeset_draft, changeset_fail, changeset_propose
 from governance.models import OPEN, Changeset
 from governance.ops import Op, op_digest
-from governance.refusals import REFUSED, ops_refused
+from governance.refusals import ops_refused
 from skills.models import Skill
-
-__all__ = ["REFUSED", "has_open_proposal", "ops_refused", "upkeep_propose"]
 
 
 def has_open_proposal(skill: Skill, source: str) -> bool:

@@ -15,7 +15,8 @@ from accounts.tenancy import require_agent, tenant_scope
 from governance.lifecycle import lifecycle_advance
 from governance.models import Changeset
 from governance.ops import Op, op_digest
-from governance.upkeep import has_open_proposal, ops_refused, upkeep_propose
+from governance.refusals import ops_refused
+from governance.upkeep import has_open_proposal, upkeep_propose
 from learning.evolve import weak_skills_nominate
 from learning.library import REFUSED_SHOWN, refused_in
 from learning.model.curation import Pair, merges_chosen

@@ -14,7 +14,7 @@ from accounts.agents import policy_for
 from episodes.models import Episode
 from governance.models import Changeset
 from governance.ops import Op, OpConflict, op_digest, ops_apply, ops_between
-from governance.upkeep import ops_refused
+from governance.refusals import ops_refused
 from learning.contract import Refused, Run
 from learning.library import edits_worded, refused_in
 from learning.model.evolution import Score, skill_mutate, skill_score

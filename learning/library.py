@@ -7,7 +7,7 @@ from django.db.models import QuerySet
 
 from governance.models import OPEN, Changeset
 from governance.ops import Op
-from governance.upkeep import REFUSED
+from governance.refusals import REFUSED
 from learning.contract import Library, Refused
 from myelinate.core.fields import SHARED_AGENT
 from skills.document import Document, Rule
