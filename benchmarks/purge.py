@@ -18,13 +18,15 @@ from tests.support.server import Deployment, new_database
 
 
 def copy_the_run(database, count):
-    """Copies the one recorded run, as of 2020, in SQL: through the API it would take an hour."""
+    """Copies the one recorded run, a minute apart from 2020 on, in SQL: the API would take long."""
     names = [column[0] for column in database.execute("SELECT * FROM episodes_episode").description]
     changed = {
         "id": "'ep_' || n",
         "key_digest": "'k' || n",
         "recall_id": "NULL",
-        "created_at": "'2020-01-01 00:00:00'",
+        "created_at": "datetime('2020-01-01', n || ' minutes')"
+        if isinstance(database, sqlite3.Connection)
+        else "timestamptz '2020-01-01' + n * interval '1 minute'",
     }
     database.execute(
         f"INSERT INTO episodes_episode ({', '.join(names)}) "
