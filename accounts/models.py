@@ -5,6 +5,7 @@ from django.contrib.auth.validators import UnicodeUsernameValidator
 from django.db import models
 from django.utils import timezone
 
+from accounts.fields import JsonField
 from accounts.tenancy import AgentModel, TenantModel
 from myelinate.core.ids import new_id
 
@@ -36,7 +37,7 @@ class User(AbstractBaseUser):
 
 class Membership(TenantModel):
     user = models.ForeignKey(User, models.CASCADE, related_name="+")
-    scopes = models.JSONField(default=list)
+    scopes = JsonField(default=list)
     created_at = models.DateTimeField(default=timezone.now)
 
     class Meta:
@@ -54,7 +55,7 @@ class Agent(AgentModel):
 
     id = public_id("agt")
     preset = models.CharField(max_length=16, blank=True)
-    overrides = models.JSONField(default=dict)
+    overrides = JsonField(default=dict)
     skills_generation = models.BigIntegerField(default=0)
     memories_generation = models.BigIntegerField(default=0)
     memories_deleted = models.BigIntegerField(default=0)
@@ -69,8 +70,8 @@ class ApiKey(TenantModel):
     id = public_id("key")
     name = models.CharField(max_length=200)
     key_hash = models.CharField(max_length=64, unique=True)
-    scopes = models.JSONField()
-    agent_ids = models.JSONField(null=True)
+    scopes = JsonField()
+    agent_ids = JsonField(null=True)
     created_by = models.CharField(max_length=300)
     created_at = models.DateTimeField(default=timezone.now)
     expires_at = models.DateTimeField(null=True)
@@ -86,7 +87,7 @@ class AuditEntry(TenantModel):
     actor = models.CharField(max_length=300)
     action = models.CharField(max_length=64)
     resource = models.CharField(max_length=300)
-    details = models.JSONField(default=dict)
+    details = JsonField(default=dict)
     request_id = models.CharField(max_length=128, blank=True)
     at = models.DateTimeField(default=timezone.now)
 
@@ -131,7 +132,7 @@ class Job(TenantModel):
 
     id = public_id("job")
     kind = models.CharField(max_length=32)
-    payload = models.JSONField(default=dict)
+    payload = JsonField(default=dict)
     status = models.CharField(max_length=8, choices=Status, default=Status.QUEUED)
     lane = models.CharField(max_length=300)
     # Jobs with the same value here run one at a time.
@@ -143,7 +144,7 @@ class Job(TenantModel):
     lease = models.CharField(max_length=40, blank=True)
     leased_until = models.DateTimeField(null=True)
     error = models.TextField(blank=True)
-    result = models.JSONField(default=dict)
+    result = JsonField(default=dict)
     created_at = models.DateTimeField(default=timezone.now)
     finished_at = models.DateTimeField(null=True)
 

@@ -5,13 +5,12 @@ from contextlib import nullcontext
 from contextvars import copy_context
 from datetime import UTC, datetime
 from functools import lru_cache, wraps
-from itertools import count
+from itertools import count, cycle, islice
 from typing import Any, ParamSpec, TypeVar
 
 from django.core.exceptions import EmptyResultSet
 from django.db import DEFAULT_DB_ALIAS, connections
-from django.db.models import JSONField, QuerySet
-from pydantic_core import from_json
+from django.db.models import QuerySet
 
 from accounts.statements import adapted, execute
 from accounts.tenancy import scope_now, tenant_scope
@@ -20,6 +19,8 @@ Arguments = ParamSpec("Arguments")
 Found = TypeVar("Found")
 _Run = Callable[[Sequence[Any]], list[Any]]
 
+# PostgreSQL binds at most 65,535 values, and the ORM's own cursor binds none.
+_LONGEST_LIST = 2048
 # Values that no query holds as a constant, so that each shows where its argument goes.
 _STAND_INS: dict[type, Callable[[int], Any]] = {
     str: lambda number: f"\ufffd{number}",
@@ -47,9 +48,12 @@ def prepared(build: Callable[Arguments, QuerySet[Any, Found]]) -> Callable[Argum
             elif isinstance(given, str) or type(given) in _STAND_INS:
                 shape.append(str if isinstance(given, str) else type(given))
                 values.append(adapted(given))
+            elif len(given) > _LONGEST_LIST:
+                return list(build(*arguments))  # type: ignore[call-arg]
             else:
-                shape.append(len(given))
-                values += given
+                # Lengthened with repeats to a power of two, so that there are few shapes.
+                shape.append(length := len(given) and 1 << (len(given) - 1).bit_length())
+                values += islice(cycle(given), length)
         return compiled(tuple(shape))(values)
 
     return run  # type: ignore[return-value]
@@ -78,7 +82,7 @@ def _compile(build: Callable[..., QuerySet[Any, Any]], shape: Sequence[type | in
     assert unplaced <= {positions.get(each) for each in (tenant, *(agent_ids or ()))}, sql
     columns = [column for column, *_ in compiler.select]
     converters = [
-        (at, _json if isinstance(column.output_field, JSONField) else convert, column)
+        (at, convert, column)
         for at, (own, column) in compiler.get_converters(columns).items()
         for convert in own
     ]
@@ -92,10 +96,6 @@ def _compile(build: Callable[..., QuerySet[Any, Any]], shape: Sequence[type | in
         return [from_db(DEFAULT_DB_ALIAS, names, row) for row in found] if names else list(found)
 
     return run
-
-
-def _json(text: str | None, *_: object) -> Any:
-    return text and from_json(text)
 
 
 def _converted(rows: list[tuple[Any, ...]], converters: list[Any]) -> Iterator[tuple[Any, ...]]:

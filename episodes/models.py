@@ -4,6 +4,7 @@ from typing import NotRequired, TypedDict
 from django.db import models
 from django.utils import timezone
 
+from accounts.fields import JsonField
 from accounts.models import public_id
 from accounts.tenancy import AgentModel, TenantModel
 
@@ -30,7 +31,7 @@ class Draw(AgentModel):
     holdout = models.BooleanField(default=False)
     # None when the recall is no evidence of anything: there was none, or it was `as_of` the past.
     holdout_rate = models.FloatField(null=True)
-    served = models.JSONField(default=list)
+    served = JsonField(default=list)
     user_id = models.CharField(max_length=256, blank=True)
     session_id = models.CharField(max_length=256, blank=True)
     created_at = models.DateTimeField(default=timezone.now)
@@ -98,14 +99,14 @@ class Episode(Draw):
     recorded_by = models.CharField(max_length=300)
     occurred_at = models.DateTimeField(null=True)
     # [skill id, rule id, effect], as last given to the rules.
-    tags = models.JSONField(default=list)
+    tags = JsonField(default=list)
     task_digest = models.CharField(max_length=32)
     task = models.TextField(blank=True)
     error = models.TextField(blank=True)
-    verification = models.JSONField(null=True)
-    metadata = models.JSONField(default=dict)
-    tool_calls = models.JSONField(default=list)
-    messages = models.JSONField(default=list)
+    verification = JsonField(null=True)
+    metadata = JsonField(default=dict)
+    tool_calls = JsonField(default=list)
+    messages = JsonField(default=list)
 
     class Meta:
         constraints = [

@@ -1,5 +1,6 @@
 """Creating, locking and closing a changeset. Callers hold the lock of its agent."""
 
+import json
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
@@ -25,7 +26,6 @@ from skills.document import Document
 from skills.models import Skill
 from skills.prompt import SkillPrompt
 from skills.selectors import document_of, skill_own
-from skills.skillmd import skillmd_render
 
 
 def changeset_draft(
@@ -60,8 +60,10 @@ def changeset_draft(
 
 
 def _digest(document: Document) -> str:
-    notes = (text for rule in document.rules for text in (rule.issue, *rule.keywords) if text)
-    return digest(skillmd_render(document, version=0, rule_ids=False), *notes)
+    content = document.to_json()
+    for rule in content["rules"]:
+        del rule["id"]  # Each proposal draws its own.
+    return digest(json.dumps(content))
 
 
 def _findings(

@@ -3,6 +3,7 @@ from functools import cached_property
 from django.db import models
 from django.utils import timezone
 
+from accounts.fields import JsonField
 from accounts.models import public_id
 from accounts.tenancy import AgentModel, TenantModel
 from myelinate.core.stats import Evidence
@@ -48,7 +49,7 @@ class Changeset(AgentModel):
     eval_score = models.FloatField(null=True)
     baseline_score = models.FloatField(null=True)
     # The people who wrote or edited it.
-    authors = models.JSONField(default=list)
+    authors = JsonField(default=list)
     hold_reason = models.CharField(max_length=300, blank=True)
     reviewer = models.CharField(max_length=300, blank=True)
     skip_canary = models.BooleanField(default=False)
@@ -60,8 +61,8 @@ class Changeset(AgentModel):
     # Why it was rejected, failed or was undone.
     reason = models.TextField(blank=True)
     rationale = models.TextField(blank=True)
-    findings = models.JSONField(default=list)
-    ops = models.JSONField()
+    findings = JsonField(default=list)
+    ops = JsonField()
 
     class Meta:
         indexes = [
@@ -142,7 +143,7 @@ class Experiment(AgentModel):
     credited_at = models.DateTimeField(null=True)
     ended_at = models.DateTimeField(null=True)
     reason = models.TextField(blank=True)
-    content = models.JSONField()
+    content = JsonField()
 
     class Meta:
         verbose_name = "canary"
@@ -209,7 +210,7 @@ class UnitState(AgentModel):
 
     unit = models.CharField(max_length=32)
     # By tally: [rewarded runs, their total, the day that it is counted under].
-    parts = models.JSONField()
+    parts = JsonField()
     updated_at = models.DateTimeField(db_index=True)
 
     class Meta:

@@ -4,13 +4,14 @@ import heapq
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from django.db.models import QuerySet
 
 from accounts.models import Agent
+from accounts.prepared import prepared
 from accounts.vectors import Feed
-from memories.models import Memory, MemoryVector, Profile, valid_at
+from memories.models import Memory, MemoryVector, profile_of, valid_at
 from memories.ranking import MemoryRanker
 from myelinate.core.cache import IndexCache
 from myelinate.core.config import config
@@ -54,16 +55,14 @@ class MemoryIndex:
                     self._drop(memory_id)
             self._deleted = agent.memories_deleted
         if agent.memories_generation > self._generation:
-            changed = _rows(agent, user_id).filter(generation__gt=self._generation)
-            fields = ("status", "invalid_at", *Remembered._fields)
-            for status, invalid_at, *values in changed.values_list(*fields).iterator():
+            for status, invalid_at, *values in _changed(agent.agent_id, user_id, self._generation):
                 self._drop(values[0])
                 if status == Memory.Status.ACTIVE and invalid_at is None:
                     self.add(Remembered(*values))
             self._generation = agent.memories_generation
         if is_behind and user_id:
-            cards = Profile.objects.filter(agent_id=agent.agent_id, user_id=user_id)
-            self.card = cards.values_list("card", flat=True).first() or "" if self._memories else ""
+            profiles = profile_of(agent.agent_id, user_id) if self._memories else []
+            self.card = profiles[0].card if profiles else ""
 
     def take_meanings(self, agent: Agent, user_id: str, space: str) -> None:
         """Take in the vectors that are new. Usually none is: no query."""
@@ -94,6 +93,12 @@ class MemoryIndex:
     def newest_preferences(self, limit: int, *, not_in: str) -> list[Remembered]:
         unsaid = (each for each in self._preferences.values() if each.content not in not_in)
         return heapq.nlargest(limit, unsaid, key=lambda each: (each.valid_from, each.id))
+
+
+@prepared
+def _changed(agent_id: str, user_id: str, since: int) -> QuerySet[Memory, tuple[Any, ...]]:
+    rows = Memory.objects.filter(agent_id=agent_id, user_id=user_id, generation__gt=since)
+    return rows.values_list("status", "invalid_at", *Remembered._fields)
 
 
 def _rows(agent: Agent, user_id: str) -> QuerySet[Memory]:

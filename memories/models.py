@@ -3,6 +3,7 @@ from datetime import datetime
 from django.db import models
 from django.utils import timezone
 
+from accounts.fields import JsonField
 from accounts.models import public_id
 from accounts.prepared import prepared
 from accounts.tenancy import AgentModel, TenantModel
@@ -29,10 +30,10 @@ class Memory(AgentModel):
     content = models.TextField()
     digest = models.CharField(max_length=32)
     confidence = models.FloatField(default=0.8)
-    findings = models.JSONField(default=list)
+    findings = JsonField(default=list)
     hold_reason = models.CharField(max_length=200, blank=True)
     # While it is pending: the memories that approving it may supersede.
-    replaces = models.JSONField(default=list)
+    replaces = JsonField(default=list)
     # When it was said, which decides which of two memories is the newer.
     observed_at = models.DateTimeField(default=timezone.now)
     valid_from = models.DateTimeField(default=timezone.now)

@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from django.http import HttpResponse
 
-from accounts.api.base import ApiViewSet, operation
+from accounts.api.base import ApiViewSet, operation, whole_response
 from accounts.api.paging import WholePage, each, paged
 from accounts.tenancy import require_agent
 from myelinate.core.fields import SHARED_AGENT, AgentIdOrShared, Input, ShortId, iso
@@ -49,7 +49,7 @@ class Skills(ApiViewSet):
     @operation("GET", "/v1/skills/{ref}/SKILL.md", scope="learn")
     def skillmd(self, ref: ShortId, query: Owner) -> HttpResponse:
         text = skill_view(ref, agent_id=query.agent_id)
-        return HttpResponse(text, content_type="text/plain; charset=utf-8")
+        return whole_response(text.encode(), "text/plain; charset=utf-8")
 
     @operation("GET", "/v1/skills/{ref}/versions", scope="learn")
     def versions(self, ref: ShortId, query: VersionFilter) -> HttpResponse:

@@ -109,16 +109,32 @@ def success_rate(use: SkillUse) -> float | None:
 def rule_evidence(skill_ids: Collection[str]) -> defaultdict[tuple[str, str], dict[str, Any]]:
     """The tags, `used` and latest `sources` of rules, by (skill id, rule id)."""
     rules: defaultdict[tuple[str, str], dict[str, Any]] = defaultdict(NO_EVIDENCE.copy)
-    for row in RuleEffect.objects.filter(skill_id__in=skill_ids):
+    for row in _effects(skill_ids):
         rules[row.skill_id, row.rule_id] |= {effect: getattr(row, effect) for effect in EFFECTS}
-    for rule_set in RuleSetUse.objects.filter(skill_id__in=skill_ids):
+    for rule_set in _rule_sets(skill_ids):
         for rule_id in rule_set.rule_ids.split():
             rules[rule_set.skill_id, rule_id]["used"] += rule_set.uses
+    for skill_id, rule_id, episode_id in _latest_sources(skill_ids):
+        rules[skill_id, rule_id]["sources"] += (episode_id,)
+    return rules
+
+
+@prepared
+def _effects(skill_ids: Collection[str]) -> QuerySet[RuleEffect]:
+    return RuleEffect.objects.filter(skill_id__in=skill_ids)
+
+
+@prepared
+def _rule_sets(skill_ids: Collection[str]) -> QuerySet[RuleSetUse]:
+    return RuleSetUse.objects.filter(skill_id__in=skill_ids)
+
+
+@prepared
+def _latest_sources(skill_ids: Collection[str]) -> QuerySet[RuleSource, tuple[str, str, str]]:
     age = Window(RowNumber(), partition_by=[F("skill_id"), F("rule_id")], order_by="-id")
     sources = RuleSource.objects.filter(skill_id__in=skill_ids).annotate(age=age)
-    for source in sources.filter(age__lte=MAX_SOURCES_SHOWN).order_by("id"):
-        rules[source.skill_id, source.rule_id]["sources"] += (source.episode_id,)
-    return rules
+    latest = sources.filter(age__lte=MAX_SOURCES_SHOWN).order_by("id")
+    return latest.values_list("skill_id", "rule_id", "episode_id")
 
 
 def problem_rules(agent_id: str | None, *, limit: int = 10) -> list[dict[str, Any]]:

@@ -5,9 +5,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
 
-from django.db.models import OuterRef, Subquery
+from django.db.models import OuterRef, QuerySet, Subquery
 
 from accounts.agents import AgentState
+from accounts.prepared import prepared
 from accounts.vectors import Feed
 from myelinate.core.cache import IndexCache
 from myelinate.core.config import config
@@ -56,7 +57,7 @@ class SkillIndex:
         for agent in filter(None, (state.shared, state.own)):
             seen = self._generations.get(agent.agent_id, 0)
             if agent.skills_generation > seen:
-                self.take_in(Skill.objects.filter(agent_id=agent.agent_id, generation__gt=seen))
+                self.take_in(_changed(agent.agent_id, seen))
                 self._generations[agent.agent_id] = agent.skills_generation
 
     def take_in(self, changed: Iterable[Skill]) -> None:
@@ -120,6 +121,11 @@ class SkillIndex:
             [Match(self._prepared[hit.key], hit.score) for hit in served],
             [Match(self._prepared[hit.key], hit.score) for hit in listed],
         )
+
+
+@prepared
+def _changed(agent_id: str, since: int) -> QuerySet[Skill]:
+    return Skill.objects.filter(agent_id=agent_id, generation__gt=since)
 
 
 _indexes = IndexCache(SkillIndex)

@@ -13,7 +13,7 @@ from skills.document import Document, Rule
 from skills.models import Skill, SkillVersion
 
 # Few, so that a large library is not all in memory for the garbage collector to walk.
-_VERSIONS_PER_QUERY = 50
+_VERSIONS_PER_QUERY = 32
 
 
 def skills_of(agent_id: str) -> QuerySet[Skill]:
@@ -86,11 +86,17 @@ def rules_removed(skill: Skill, current: Document) -> list[Rule]:
     return [rule for rule in rules.values() if rule.id not in live]
 
 
+@prepared
+def _current_versions(skill_ids: Collection[str]) -> QuerySet[SkillVersion]:
+    rows = SkillVersion.objects.filter(skill_id__in=skill_ids, version=F("skill__version"))
+    return rows.only("skill_id", "version", "content")
+
+
 def documents_of(skills: Iterable[Skill]) -> Iterable[tuple[Skill, Document]]:
     """Each skill with its content at `skill.version`, fetched a few at a time."""
     remaining = iter(skills)
     while chunk := list(islice(remaining, _VERSIONS_PER_QUERY)):
-        rows = SkillVersion.objects.filter(skill__in=chunk, version=F("skill__version"))
+        rows = _current_versions([skill.id for skill in chunk])
         found = {(row.skill_id, row.version): row for row in rows}
         for skill in chunk:
             row = found.get((skill.id, skill.version))  # Absent if the skill has moved on since.

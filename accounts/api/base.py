@@ -56,9 +56,13 @@ def operation(method: str, path: str, *, scope: str) -> Callable[[Handler], Hand
 
 
 def json_response(data: Any, *, status: int = 200, **headers: str) -> HttpResponse:
-    body = to_json(data)
+    return whole_response(to_json(data), "application/json", status=status, **headers)
+
+
+def whole_response(body: bytes, kind: str, *, status: int = 200, **headers: str) -> HttpResponse:
+    """With its length, or gunicorn sends it in chunks."""
     headers["Content-Length"] = str(len(body))
-    return HttpResponse(body, status=status, content_type="application/json", headers=headers)
+    return HttpResponse(body, status=status, content_type=kind, headers=headers)
 
 
 class ApiViewSet(ViewSet):

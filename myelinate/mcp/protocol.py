@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import MutableMapping
+from importlib.metadata import version
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -82,7 +83,7 @@ def _failed(reason: str) -> types.CallToolResult:
 
 _server: Server[Any] = Server(
     "myelinate",
-    version="1",  # Of the interface, as in the OpenAPI document.
+    version=version("myelinate-server"),
     instructions=INSTRUCTIONS,
     on_list_tools=_list_tools,
     on_call_tool=_call_tool,

@@ -159,7 +159,7 @@ def remember(given: RememberArguments, actor: Actor) -> Text:
     person: without it, the memory is served to all of the agent's users."""
     memory = memory_add(**dict(given), actor=actor)
     if memory is None:
-        return Text(result="Already known, so nothing was added.")
+        return Text(result="Already known or waiting for review, so nothing was added.")
     if memory.hold_reason:
         return Text(
             result=f"Held for review as {memory.id}, because {memory.hold_reason}. "

@@ -43,6 +43,13 @@ def test_a_query_compiled_in_one_scope_obeys_the_next(db):
         agents([*"abc*"])
 
 
+@pytest.mark.parametrize("length", [1, 3, 70_000])
+def test_a_list_may_have_any_length(tenant, length):
+    Agent.objects.create(agent_id="0")
+
+    assert agents({str(number) for number in range(length)}) == [("0",)]
+
+
 def test_an_empty_list_costs_no_query(tenant, django_assert_num_queries):
     with django_assert_num_queries(0):
         assert agents([]) == []
