@@ -1,7 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# myelinate 0.4.0, which `make bench` compares with, needs Python 3.12.
+PEER_PYTHON ?= python3.12
 
-.PHONY: run demo test lint
+.PHONY: run demo test lint bench
 
 run: .venv/installed
 	MYELINATE_ENV=$${MYELINATE_ENV:-dev} $(BIN)/myelinate serve --host 127.0.0.1
@@ -18,6 +20,13 @@ lint: .venv/dev-installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/django-admin makemigrations --check --dry-run --pythonpath . --settings tests.settings
+
+bench: .venv/dev-installed .venv/peer/bin/myelinate
+	$(BIN)/python -m benchmarks.compare --peer $(CURDIR)/.venv/peer/bin/myelinate $(ARGS)
+
+.venv/peer/bin/myelinate:
+	$(PEER_PYTHON) -m venv .venv/peer
+	.venv/peer/bin/pip install -q 'myelinate[server]==0.4.0'
 
 .venv/installed: requirements.txt pyproject.toml
 	$(PYTHON) -m venv .venv

@@ -1,6 +1,6 @@
 """Times this server and myelinate 0.4.0 over HTTP, in turn, on the same PostgreSQL and data.
 
-python -m benchmarks.compare postgresql://postgres@127.0.0.1:5432/postgres --peer VENV/bin/myelinate
+python -m benchmarks.compare --peer VENV/bin/myelinate
 
 Each has one worker process, redaction on, and rate limits, holdout and learning off.
 """
@@ -8,18 +8,20 @@ Each has one worker process, redaction on, and rate limits, holdout and learning
 import argparse
 import json
 import os
-import socket
 import statistics
 import subprocess
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 
 from benchmarks.workload import Connection, Text, export_of_new_traces, median_ms
+from tests.operations.services import Postgres, free_port
 from tests.support.server import BOOTSTRAP_KEY, Deployment, kill, new_database, wait_until
 from tests.traces.support import as_json
 
+ROUNDS = 3
 LIBRARIES = {"small": (20, 50), "medium": (100, 100), "large": (200, 300), "huge": (1000, 1000)}
 
 
@@ -34,8 +36,7 @@ def ours(database_url, folder):
 
 @contextmanager
 def peer(program, database_url, folder):
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
+    port = free_port()
     url = database_url.replace("postgresql:", "postgresql+asyncpg:")
     settings = Deployment(folder, database_url=url, llm_provider="none").settings
     settings["reflect_debounce_seconds"] = 20
@@ -85,6 +86,7 @@ class Subject:
         topic = self.text.random.randrange(LIBRARIES[library][0])
         scope = {"agent_id": library, "user_id": "u"}
         answer = api.post("/v1/recall", {"scope": scope, "query": self.text.sentence(12, topic)})
+        assert answer["skills"] and answer["memories"], "an empty answer would be too quick"
         return answer["recall_id"]
 
     def recall(self, library):
@@ -174,15 +176,14 @@ ROWS = [
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("postgres", help="a server on which databases may be created")
     parser.add_argument("--peer", help="the `myelinate` program of version 0.4.0")
     parser.add_argument("--only", default="", help="the rows whose names hold this")
     parser.add_argument("--seed", type=int, default=time.time_ns() % 10_000)
     options = parser.parse_args()
-    with ExitStack() as stack:
+    with Postgres() as postgres, ExitStack() as stack:
 
         def subject(serve, *arguments):
-            database_url = stack.enter_context(new_database(options.postgres))
+            database_url = stack.enter_context(new_database(postgres.url))
             folder = stack.enter_context(tempfile.TemporaryDirectory())
             url = stack.enter_context(serve(*arguments, database_url, folder))
             return Subject(url, options.seed)
@@ -192,14 +193,20 @@ def main():
         for name, library, step in ROWS:
             if options.only.lower() in name.lower():
                 # It takes the other server minutes to load the largest library.
-                times = [timed(s, library, step) for s in (us, library != "huge" and them) if s]
+                times = timed([s for s in (us, library != "huge" and them) if s], library, step)
                 rest = f"{times[1]:.1f} | {times[1] / times[0]:.1f}x" if times[1:] else " | "
                 print(f"| {name} | {times[0]:.1f} | {rest} |", flush=True)
 
 
-def timed(subject, library, step):
-    subject.load(library)
-    return median_ms(lambda: step(subject, library), least=3)
+def timed(subjects, library, step):
+    """They take turns, so that a slow spell of the machine does not fall on one alone."""
+    for subject in subjects:
+        subject.load(library)
+    rounds = [
+        [median_ms(partial(step, subject, library), seconds=1, least=2) for subject in subjects]
+        for _ in range(ROUNDS)
+    ]
+    return [statistics.median(times) for times in zip(*rounds, strict=True)]
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """Times one server over HTTP at a usual size, and at ten times that.
 
-python -m benchmarks.scale postgresql://postgres@127.0.0.1:5432/postgres [skills memories ...]
+python -m benchmarks.scale [skills memories ...]
 """
 
 import argparse
@@ -17,7 +17,8 @@ import psycopg
 
 from benchmarks.purge import copy_the_run
 from benchmarks.workload import Connection, Text, median_ms, megabytes, worker_of
-from tests.support.server import BOOTSTRAP_KEY, Deployment, kill, new_database
+from tests.operations.services import Postgres
+from tests.support.server import BOOTSTRAP_KEY, Deployment, kill
 
 
 class Site:
@@ -190,7 +191,6 @@ USUAL = {skills: 1000, memories: 10_000, tenants: 100, learners: 1, runs: 100_00
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("postgres", help="a server on which databases may be created")
     parser.add_argument("only", nargs="*", help=", ".join(each.__name__ for each in USUAL))
     parser.add_argument("--times", type=float, nargs="+", default=[1, 10])
     parser.add_argument("--seed", type=int, default=time.time_ns() % 10_000)
@@ -207,9 +207,11 @@ def main():
 
 
 def measured(scenario, size, options):
-    with tempfile.TemporaryDirectory() as folder, new_database(options.postgres) as url:
+    with tempfile.TemporaryDirectory() as folder, Postgres() as postgres:
         resting = {"llm_provider": "none", "reflect_debounce_seconds": 20}
-        deployment = Deployment(folder, database_url=url, **{} if scenario is learners else resting)
+        deployment = Deployment(
+            folder, database_url=postgres.url, **{} if scenario is learners else resting
+        )
         try:
             return dict(scenario(Site(deployment, options.seed), size))
         finally:

@@ -3,6 +3,7 @@
 from typing import Any, Literal
 
 from django.http import HttpResponse
+from pydantic import Field
 
 from accounts.api.base import ApiViewSet, operation, whole_response
 from accounts.api.paging import WholePage, each, paged
@@ -21,6 +22,10 @@ class Owner(Input):
 
 class SkillDetail(Owner):
     include_removed: bool = False
+
+
+class SkillFile(Owner):
+    rule_ids: bool = Field(True, description="Mark each rule with its id, in a comment.")
 
 
 class VersionFilter(Owner, WholePage):
@@ -47,8 +52,8 @@ class Skills(ApiViewSet):
         return _skills([skill], include_removed=query.include_removed)[0]
 
     @operation("GET", "/v1/skills/{ref}/SKILL.md", scope="learn")
-    def skillmd(self, ref: ShortId, query: Owner) -> HttpResponse:
-        text = skill_view(ref, agent_id=query.agent_id)
+    def skillmd(self, ref: ShortId, query: SkillFile) -> HttpResponse:
+        text = skill_view(ref, **dict(query))
         return whole_response(text.encode(), "text/plain; charset=utf-8")
 
     @operation("GET", "/v1/skills/{ref}/versions", scope="learn")

@@ -13,18 +13,19 @@ from skills.selectors import skill_get, version_get
 from skills.skillmd import skillmd_render
 
 
-def skill_view(ref: str, *, agent_id: str) -> str:
+def skill_view(ref: str, *, agent_id: str, rule_ids: bool = True) -> str:
     """The SKILL.md. Raises NotFound, also for the name of a skill that is switched off."""
     skill = skill_get(ref, agent_id=agent_id)
     if skill.status == Skill.Status.DEPRECATED and ref != skill.id:
         raise NotFound(ref)
     skills_touch([skill])
-    return _rendered(skill.id, skill.version)
+    return _rendered(skill.id, skill.version, rule_ids)
 
 
 @lru_cache(maxsize=128)
-def _rendered(skill_id: str, version: int) -> str:
-    return skillmd_render(version_get(skill_id, version).document, version=version)
+def _rendered(skill_id: str, version: int, rule_ids: bool) -> str:
+    document = version_get(skill_id, version).document
+    return skillmd_render(document, version=version, rule_ids=rule_ids)
 
 
 def skills_touch(skills: Iterable[Skill]) -> None:

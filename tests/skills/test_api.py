@@ -49,6 +49,14 @@ def exported(reviewer, name="release-notes"):
     return response.text
 
 
+def test_an_export_can_leave_the_ids_out(reviewer):
+    reviewer.author("deploys", "Deploying", RULE)
+    plain = reviewer.request("GET", "/v1/skills/deploys/SKILL.md", rule_ids="false").text
+
+    assert plain.endswith(f"- {RULE}\n")
+    assert "<!-- b-" in reviewer.request("GET", "/v1/skills/deploys/SKILL.md").text
+
+
 def test_a_skill_reads_as_it_was_written(reviewer, agent):
     bullet = {"section": "pitfalls", "content": RULE, "issue": "outage", "keywords": ["smoke"]}
     body = {"name": "deploys", "description": "Deploying", "bullets": [bullet], "tags": ["ops"]}
