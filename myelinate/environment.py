@@ -33,7 +33,7 @@ def variables_check(config: Config) -> None:
     config.check_provider()
     try:
         if config.redis_url:
-            parse_url(config.redis_url.get_secret_value())
+            parse_url(config.redis_url.get_secret_value())  # type: ignore[no-untyped-call]
     except ValueError:
         raise ImproperlyConfigured(f"MYELINATE_REDIS_URL: {_NOT_A_URL}") from None
 
