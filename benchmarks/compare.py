@@ -71,6 +71,7 @@ class Subject:
         self.key = admin.post("/v1/admin/api-keys", {"name": "bench", "scopes": scopes})["key"]
         self.api = Connection(url, self.key)
         self.loaded = set()
+        self.answers = []
         self.authored = 10_000
 
     def load(self, library):
@@ -86,7 +87,7 @@ class Subject:
         topic = self.text.random.randrange(LIBRARIES[library][0])
         scope = {"agent_id": library, "user_id": "u"}
         answer = api.post("/v1/recall", {"scope": scope, "query": self.text.sentence(12, topic)})
-        assert answer["skills"] and answer["memories"], "an empty answer would be too quick"
+        self.answers.append((len(answer["skills"]), len(answer["memories"])))
         return answer["recall_id"]
 
     def recall(self, library):
@@ -196,6 +197,10 @@ def main():
                 times = timed([s for s in (us, library != "huge" and them) if s], library, step)
                 rest = f"{times[1]:.1f} | {times[1] / times[0]:.1f}x" if times[1:] else " | "
                 print(f"| {name} | {times[0]:.1f} | {rest} |", flush=True)
+        for name, each in {"This": us, "0.4.0": them}.items():  # An empty answer is a quick one.
+            if each and each.answers:
+                skills, memories = map(statistics.mean, zip(*each.answers, strict=True))
+                print(f"\n{name} served {skills:.1f} skills and {memories:.1f} memories a recall.")
 
 
 def timed(subjects, library, step):
