@@ -1,5 +1,6 @@
 """Turns the configuration into what Django needs: a database and a secret key."""
 
+import io
 import logging
 import os
 import secrets
@@ -10,9 +11,11 @@ from typing import Any
 
 import environ
 from django.core.exceptions import ImproperlyConfigured
+from dotenv import load_dotenv
+from dotenv.parser import parse_stream
 from redis.connection import parse_url
 
-from myelinate.core.config import Config, unknown_variables
+from myelinate.core.config import PREFIX, Config, unknown_variables
 
 log = logging.getLogger("myelinate")
 
@@ -36,6 +39,29 @@ def variables_check(config: Config) -> None:
             parse_url(config.redis_url.get_secret_value())  # type: ignore[no-untyped-call]
     except ValueError:
         raise ImproperlyConfigured(f"MYELINATE_REDIS_URL: {_NOT_A_URL}") from None
+
+
+def env_file_load(path: Path) -> None:
+    """A setting that cannot be read stops the start, since its default may be another database.
+
+    django-environ's reader keeps a trailing comment in the value, and logs the lines that it skips.
+    """
+    try:
+        text = path.read_text("utf-8-sig")
+    except (FileNotFoundError, IsADirectoryError):  # Some call their virtual environment `.env`.
+        return
+    except OSError as error:
+        raise ImproperlyConfigured(f"{path}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        text = "\0"
+    if "\0" in text:
+        raise ImproperlyConfigured(f"{path} is not UTF-8 text: save it as UTF-8")
+    for entry in parse_stream(io.StringIO(text)):
+        written, line = entry.original
+        if entry.error and PREFIX in written.upper():
+            line += written.removesuffix(written.lstrip()).count("\n")
+            raise ImproperlyConfigured(f"{path}, line {line}: write NAME=value, and close quotes")
+    load_dotenv(stream=io.StringIO(text))
 
 
 def _data_dir(config: Config) -> Path:

@@ -12,7 +12,7 @@ from myelinate.console.settings import CONSOLE_APPS, CONSOLE_MIDDLEWARE
 from myelinate.core.config import config_read
 from myelinate.logs import logging_settings
 
-environ.Env.read_env(Path(".env"), encoding="utf-8-sig")
+environment.env_file_load(Path(".env"))
 MYELINATE = config_read(environ.Env.ENVIRON)
 
 SECRET_KEY = environment.secret_key(MYELINATE)

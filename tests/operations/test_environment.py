@@ -1,5 +1,7 @@
 """From variables to a database, a secret key and a pool."""
 
+import os
+
 import pytest
 from django.core.exceptions import ImproperlyConfigured
 
@@ -55,3 +57,43 @@ def test_the_secret_key_is_made_once_and_kept_private(tmp_path):
 def test_threads_and_jobs_fit_the_pool_and_its_overflow(configure, pool, overflow, threads):
     configure(db_pool_size=pool, db_max_overflow=overflow)
     assert request_threads() == threads
+
+
+@pytest.fixture
+def env_file(tmp_path, monkeypatch):
+    def read(content):
+        monkeypatch.setattr(os, "environ", {"MYELINATE_ENV": "staging"})
+        (tmp_path / ".env").write_bytes(content)
+        environment.env_file_load(tmp_path / ".env")
+        return config_read(os.environ)
+
+    return read
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "\ufeffMYELINATE_SECRET_KEY=a#b\r\n",
+        "MYELINATE_SECRET_KEY=a#b  # from the vault\n",
+        "  MYELINATE_SECRET_KEY = a#b\n",
+        'export MYELINATE_SECRET_KEY="a#b" \n',
+    ],
+)
+def test_an_env_file_is_read_as_people_write_it(env_file, line):
+    config = env_file(f"{line}MYELINATE_ENV=dev".encode())
+    assert (config.secret_key.get_secret_value(), config.env) == ("a#b", "staging")
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (b"A=1\n\nMYELINATE_SECRET_KEY: sesame\n", "line 3"),
+        (b'MYELINATE_SECRET_KEY="sesame\n', "line 1"),
+        ("MYELINATE_SECRET_KEY=sesame".encode("utf-16"), "UTF-8"),
+        ("MYELINATE_SECRET_KEY=sesame".encode("utf-16-le"), "UTF-8"),
+    ],
+)
+def test_an_env_file_that_cannot_be_read_stops_the_start(env_file, caplog, content, cause):
+    with pytest.raises(ImproperlyConfigured, match=cause) as refusal:
+        env_file(content)
+    assert "sesame" not in f"{refusal.value}{caplog.text}"
