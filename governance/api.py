@@ -42,7 +42,7 @@ class NewSkill(Input):
     agent_id: AgentIdOrShared = "default"
     name: SkillName
     description: Annotated[Markdown, NotBlank]
-    bullets: Annotated[list[Bullet], Field(max_length=20_000)] | None = None
+    bullets: Annotated[list[Bullet], Field(max_length=20_000, fail_fast=True)] | None = None
     body: Markdown | None = None
     tags: Words | None = None
 

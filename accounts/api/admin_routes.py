@@ -29,7 +29,7 @@ from myelinate.core.policy import Policy, Preset
 
 class NewKey(Input):
     name: Annotated[str, Field(max_length=200), NotBlank]
-    scopes: list[str] = ["learn"]
+    scopes: Annotated[list[str], Field(fail_fast=True)] = ["learn"]
     agent_ids: Annotated[list[AgentId], Field(min_length=1, max_length=100)] | None = None
     expires_at: Moment | None = None
 
@@ -51,7 +51,7 @@ class NewPolicy(Input):
     model_config = ConfigDict(extra="forbid")
 
     preset: Preset | None = None
-    overrides: dict[str, Any] = {}
+    overrides: Annotated[dict[str, Any], Field(max_length=100)] = {}
 
 
 class Administration(ApiViewSet):

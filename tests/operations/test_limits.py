@@ -30,6 +30,8 @@ BODIES = [
     ("/v1/skills", lambda: SKILL | {"name": "n" * 65}, 422),
     ("/v1/skills", lambda: SKILL | {"description": "d" * 1025}, 422),
     ("/v1/skills", lambda: SKILL | {"bullets": [{"content": "r" * 2001}]}, 422),
+    ("/v1/skills", lambda: SKILL | {"bullets": [RULE | {"keywords": [0] * 100}] * 10_000}, 422),
+    ("/v1/admin/api-keys", lambda: {"name": "k", "scopes": [0] * 1_000_000}, 422),
     ("/v1/agents/default/replay", lambda: {"limit": 5001}, 422),
 ]
 
