@@ -9,6 +9,7 @@ a weak fit.
 
 import math
 from array import array
+from itertools import compress
 from zlib import crc32
 
 import numpy as np
@@ -24,7 +25,7 @@ from myelinate.core.search import (
     Slots,
     explanation,
 )
-from myelinate.core.words import terms
+from myelinate.core.words import general_terms, terms
 from skills.document import Document
 
 _NAME_REPEATS = 2
@@ -35,7 +36,8 @@ _QUERY_PADDING = 4
 _SCALE = 0.08
 # More skills make a chance match likelier, until rarity starts to tell them apart.
 _CROWD, _CROWD_EXPONENT = 20, 0.1
-# Added when a query of bare keywords is all in a skill's name, however common they are.
+# Added when a query of bare keywords is all in a skill's name, however common they are,
+# and when the request holds all that a skill says of itself.
 _NAMED_BONUS = 0.12
 _MEANING_WEIGHT = 0.15
 _MEANING_VOTE = 0.3
@@ -62,6 +64,8 @@ class SkillRanker:
         self._meanings = Meanings()
         self._boosts = array("d")
         self._fingerprints: dict[str, int] = {}
+        # Skills that are named and described in general terms alone, which score next to nothing.
+        self._plain: dict[int, frozenset[str]] = {}
 
     @property
     def nbytes(self) -> int:
@@ -78,6 +82,9 @@ class SkillRanker:
         self._head.put(slot, head)
         self._text.put(slot, text)
         self._fingerprints[key] = _fingerprint(text)
+        self._plain.pop(slot, None)
+        if head and general_terms().issuperset(head):
+            self._plain[slot] = frozenset(head)
         if slot == len(self._boosts):
             self._boosts.append(1)
         self.set_prior(key, prior)
@@ -97,6 +104,7 @@ class SkillRanker:
             for field in (self._name, self._head, self._text, self._meanings):
                 field.remove(slot)
             del self._fingerprints[key]
+            self._plain.pop(slot, None)
 
     def rank(
         self, query: Query, *, serve: int, index: int, min_score: float
@@ -175,11 +183,16 @@ class SkillRanker:
         return weights
 
     def _named(self, query: Query) -> list[int]:
-        """The slots of the skills whose name holds the whole query."""
-        if not query.is_keywords:
-            return []
-        held = np.bincount(self._name.match(query).slots)
-        slots: list[int] = np.flatnonzero(held == len(query.terms)).tolist()
+        """The slots of the skills whose name holds the whole query, and of the plain ones whose
+        whole name and description the request holds."""
+        slots = []
+        if self._plain:
+            request = query.readings[1:] if len(query.readings) > 1 else query.readings
+            said = set(compress(query.terms, request.any(axis=0)))
+            slots += [slot for slot, head in self._plain.items() if head <= said]
+        if query.is_keywords:
+            held = np.bincount(self._name.match(query).slots)
+            slots += np.flatnonzero(held == len(query.terms)).tolist()
         return slots
 
     def _repeats(self, hit: Hit, served: list[Hit]) -> bool:

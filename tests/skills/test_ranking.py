@@ -192,3 +192,15 @@ def test_churn_does_not_leak():
     )
     tracemalloc.stop()
     assert sum(trace.size for trace in kept.traces) < 20_000
+
+
+def test_a_skill_described_by_a_common_word_alone_is_served_to_requests_that_use_it():
+    ranker = library("commit-message", "refund-requests")
+    ranker.put("function", name="function", description="For anything about function.", body="")
+    task = "Write a function that parses a duration such as 1h30m into seconds"
+
+    assert keys(ranker, task)[0] == ["function"]
+    assert keys(ranker, "Write a poem about the sea") == ([], [])
+    assert keys(ranker, f"Why is it down?\n{LOG[:900]} in function main\n{LOG}") == ([], [])
+    ranker.remove("function")
+    assert keys(ranker, task) == ([], [])
