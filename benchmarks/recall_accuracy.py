@@ -160,6 +160,15 @@ def report_speed(title: str, started: float, nbytes: int, rank: Callable, rows: 
     )
 
 
+def embedding_speed(title: str, rows: list[Row]) -> None:
+    times = []
+    for row in rows:
+        started = time.perf_counter()
+        query_of(row["query"])
+        times.append((time.perf_counter() - started) * 1000)
+    print(f"{title}: read and embedded in {median(times):.1f} ms, slowest {max(times):.1f} ms")
+
+
 def skill_speed(skills: list[Document], rows: list[Row], size: int) -> None:
     started, ranker = time.process_time(), SkillRanker()
     for number, skill in zip(range(size), cycle(skills)):
@@ -188,6 +197,9 @@ def main() -> None:
     memories = read(options.data / "memories/memories.jsonl")
     memory_queries = read(options.data / "memories/queries.jsonl")
     if options.speed:
+        if space():
+            embedding_speed("skill queries", [row for row in skill_queries if row["relevant"]])
+            embedding_speed("memory queries", memory_queries)
         for size in (len(skills), 20, 1000, 10_000):
             skill_speed(skills, skill_queries, size)
         for size in (1000, 100_000):
