@@ -104,7 +104,7 @@ def _store(table: type[StoredVector], agent_id: str, meanings: dict[Any, Meaning
     table.objects.filter(pk__in=meanings).delete()
     table.objects.bulk_create(
         table(
-            pk=pk,
+            pk=pk,  # type: ignore[misc]  # The key is the subclass's.
             agent_id=agent_id,
             space=meanings[pk].space,
             generation=generation,

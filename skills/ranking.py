@@ -188,7 +188,7 @@ class SkillRanker:
         slots = []
         if self._plain:
             request = query.readings[1:] if len(query.readings) > 1 else query.readings
-            said = set(compress(query.terms, request.any(axis=0)))
+            said = set(compress(query.terms, request.sum(axis=0).tolist()))
             slots += [slot for slot, head in self._plain.items() if head <= said]
         if query.is_keywords:
             held = np.bincount(self._name.match(query).slots)
