@@ -34,6 +34,7 @@ def variables_check(config: Config) -> None:
     if unknown := unknown_variables(os.environ):
         log.warning("these variables have no effect: %s", ", ".join(unknown))
     config.check_provider()
+    config.check_embedder()
     try:
         if config.redis_url:
             parse_url(config.redis_url.get_secret_value())  # type: ignore[no-untyped-call]
