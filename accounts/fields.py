@@ -4,7 +4,7 @@ from typing import Any
 
 from django.db import models
 from django.db.models.expressions import Col
-from pydantic_core import from_json
+from pydantic_core import from_json, to_json
 
 
 class JsonField(models.JSONField):
@@ -18,3 +18,17 @@ class JsonField(models.JSONField):
     def deconstruct(self) -> Any:
         name, _, args, kwargs = super().deconstruct()
         return name, "django.db.models.JSONField", args, kwargs  # Its column is the same.
+
+
+class JsonText(JsonField):
+    """For large documents that no query looks into. PostgreSQL's jsonb would sort their keys,
+    and takes more than twice as long as text to send back."""
+
+    def db_type(self, connection: Any) -> str:
+        return "text"
+
+    def get_db_prep_value(self, value: Any, connection: Any, prepared: bool = False) -> str:
+        return to_json(value).decode()
+
+    def deconstruct(self) -> Any:
+        return models.JSONField.deconstruct(self)

@@ -4,7 +4,7 @@ from typing import NotRequired, TypedDict
 from django.db import models
 from django.utils import timezone
 
-from accounts.fields import JsonField
+from accounts.fields import JsonField, JsonText
 from accounts.models import public_id
 from accounts.tenancy import AgentModel, TenantModel
 
@@ -105,8 +105,8 @@ class Episode(Draw):
     error = models.TextField(blank=True)
     verification = JsonField(null=True)
     metadata = JsonField(default=dict)
-    tool_calls = JsonField(default=list)
-    messages = JsonField(default=list)
+    tool_calls = JsonText(default=list)
+    messages = JsonText(default=list)
 
     class Meta:
         constraints = [
@@ -132,7 +132,7 @@ class Episode(Draw):
                 fields=["tenant_id", "session_id", "agent_id", "created_at"],
                 name="episode_by_session",
             ),
-            models.Index(fields=["tenant_id", "user_id"], name="episode_by_user"),
+            models.Index(fields=["tenant_id", "user_id", "created_at"], name="episode_by_user"),
         ]
 
     def __str__(self) -> str:

@@ -3,7 +3,7 @@ from functools import cached_property
 from django.db import models
 from django.utils import timezone
 
-from accounts.fields import JsonField
+from accounts.fields import JsonField, JsonText
 from accounts.models import public_id
 from accounts.tenancy import AgentModel, TenantModel
 from myelinate.core.stats import Evidence
@@ -62,7 +62,7 @@ class Changeset(AgentModel):
     reason = models.TextField(blank=True)
     rationale = models.TextField(blank=True)
     findings = JsonField(default=list)
-    ops = JsonField()
+    ops = JsonText()
 
     class Meta:
         indexes = [

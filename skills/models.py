@@ -3,7 +3,7 @@ from functools import cached_property
 from django.db import models
 from django.utils import timezone
 
-from accounts.fields import JsonField
+from accounts.fields import JsonText
 from accounts.models import public_id
 from accounts.tenancy import AgentModel, TenantModel
 from accounts.vectors import StoredVector
@@ -61,7 +61,7 @@ class SkillVersion(TenantModel):
     changeset_id = models.CharField(max_length=40, blank=True)
     created_by = models.CharField(max_length=300)
     created_at = models.DateTimeField(default=timezone.now)
-    content = JsonField()
+    content = JsonText()
 
     class Meta:
         constraints = [

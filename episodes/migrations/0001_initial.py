@@ -4,6 +4,7 @@ import django.db.models.deletion
 import django.utils.timezone
 from django.db import migrations, models
 
+import accounts.fields
 import accounts.tenancy
 import myelinate.core.ids
 
@@ -110,8 +111,8 @@ class Migration(migrations.Migration):
                 ("error", models.TextField(blank=True)),
                 ("verification", models.JSONField(null=True)),
                 ("metadata", models.JSONField(default=dict)),
-                ("tool_calls", models.JSONField(default=list)),
-                ("messages", models.JSONField(default=list)),
+                ("tool_calls", accounts.fields.JsonText(default=list)),
+                ("messages", accounts.fields.JsonText(default=list)),
             ],
             options={
                 "indexes": [
@@ -127,7 +128,9 @@ class Migration(migrations.Migration):
                         fields=["tenant_id", "session_id", "agent_id", "created_at"],
                         name="episode_by_session",
                     ),
-                    models.Index(fields=["tenant_id", "user_id"], name="episode_by_user"),
+                    models.Index(
+                        fields=["tenant_id", "user_id", "created_at"], name="episode_by_user"
+                    ),
                 ],
                 "constraints": [
                     models.UniqueConstraint(

@@ -1,7 +1,7 @@
 from django.db import models
 from django.utils import timezone
 
-from accounts.fields import JsonField
+from accounts.fields import JsonText
 from accounts.tenancy import TenantModel
 from episodes.models import Episode
 
@@ -19,7 +19,7 @@ class Trace(TenantModel):
     # Rises with each write, so that an export can tell that it read an older state.
     revision = models.IntegerField(default=1)
     updated_at = models.DateTimeField(default=timezone.now)
-    summary = JsonField()
+    summary = JsonText()
 
     class Meta:
         constraints = [

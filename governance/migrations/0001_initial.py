@@ -4,6 +4,7 @@ import django.db.models.deletion
 import django.utils.timezone
 from django.db import migrations, models
 
+import accounts.fields
 import accounts.tenancy
 import myelinate.core.ids
 
@@ -117,7 +118,7 @@ class Migration(migrations.Migration):
                 ("reason", models.TextField(blank=True)),
                 ("rationale", models.TextField(blank=True)),
                 ("findings", models.JSONField(default=list)),
-                ("ops", models.JSONField()),
+                ("ops", accounts.fields.JsonText()),
             ],
             options={
                 "indexes": [

@@ -1,11 +1,9 @@
 """The list of changesets, and deciding several at once."""
 
-import json
 from collections import Counter
 
 from django.contrib import messages
 from django.db.models import Count, Q, QuerySet
-from django.http import HttpRequest
 
 from governance.approval import changeset_review, is_stale, next_step
 from governance.models import Changeset
@@ -48,14 +46,6 @@ class Queue(Listing):
     ]
     lookups = ("skill_name",)
     actions = ["approve", "reject"]
-
-    def get_search_results(
-        self, request: HttpRequest, queryset: QuerySet, search_term: str
-    ) -> tuple[QuerySet, bool]:
-        found, _ = super().get_search_results(request, queryset, search_term)
-        if not search_term.isascii():  # SQLite keeps the ops with such letters escaped.
-            found |= queryset.filter(ops__icontains=json.dumps(search_term)[1:-1])
-        return found, False
 
     def list_context(self, request: Request, rows: list[Changeset]) -> Context:
         counts = dict(Changeset.objects.values_list("status").annotate(n=Count("*")))

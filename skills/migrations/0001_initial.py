@@ -4,6 +4,7 @@ import django.db.models.deletion
 import django.utils.timezone
 from django.db import migrations, models
 
+import accounts.fields
 import accounts.tenancy
 import myelinate.core.ids
 
@@ -246,7 +247,7 @@ class Migration(migrations.Migration):
                 ("changeset_id", models.CharField(blank=True, max_length=40)),
                 ("created_by", models.CharField(max_length=300)),
                 ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
-                ("content", models.JSONField()),
+                ("content", accounts.fields.JsonText()),
                 (
                     "skill",
                     models.ForeignKey(

@@ -242,3 +242,10 @@ def test_queries_do_not_grow_with_a_batch(
 
     with django_assert_num_queries(13):
         agent.post("/v1/episodes:batch", batch)
+
+
+def test_a_message_keeps_the_order_of_its_keys(reviewer):
+    block = {"type": "tool_use", "name": "move", "input": {"to_folder": "b", "id": "a"}}
+    reviewer.record(messages=[{"role": "assistant", "content": [block]}])
+
+    assert list(reviewer.export()[0]["messages"][0]["content"][0]["input"]) == ["to_folder", "id"]

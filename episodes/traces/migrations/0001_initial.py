@@ -2,6 +2,7 @@ import django.db.models.deletion
 import django.utils.timezone
 from django.db import migrations, models
 
+import accounts.fields
 import accounts.tenancy
 
 
@@ -34,7 +35,7 @@ class Migration(migrations.Migration):
                 ("open_until", models.DateTimeField(null=True)),
                 ("revision", models.IntegerField(default=1)),
                 ("updated_at", models.DateTimeField(default=django.utils.timezone.now)),
-                ("summary", models.JSONField()),
+                ("summary", accounts.fields.JsonText()),
                 (
                     "episode",
                     models.OneToOneField(
