@@ -63,7 +63,7 @@ def test_in_a_browser_against_a_real_provider(deployment, browser):
         page.locator("input[name=sub]").fill("ada")
         page.get_by_role("button", name="Authorize").click()
         page.wait_for_url(f"{server.url}/admin/account/")
-        assert "oidc:ada has review in acme" in page.inner_text("body")
+        assert "oidc:ada to the tenant “acme”. Scopes: review." in page.inner_text("body")
 
 
 def test_it_is_neither_offered_nor_served_until_configured(db, client):
