@@ -31,6 +31,8 @@ def rows_insert(rows: Sequence[models.Model], *, if_absent: bool = False) -> Non
     """Rows of one model. Of those that the database numbers, only a lone one learns its number."""
     if not rows:
         return
+    if rows[0]._meta.auto_field and any(row.pk is not None for row in rows):
+        raise ValueError("a row that is built with its number is rewritten, not inserted")
     sql, values_of = _insert(type(rows[0]))
     with transaction.mark_for_rollback_on_error(), _connection().repeating_cursor() as cursor:
         if len(rows) > 1 or if_absent:
@@ -46,7 +48,7 @@ def rows_insert(rows: Sequence[models.Model], *, if_absent: bool = False) -> Non
 
 def rows_update(rows: Sequence[models.Model], names: Sequence[str] | None = None) -> None:
     """Write these fields, or all that were loaded. Raises DatabaseError if a row is gone."""
-    if not rows:
+    if not rows or (names is not None and not names):
         return
     model, loaded = type(rows[0]), vars(rows[0])
     if names is None:

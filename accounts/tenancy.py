@@ -139,7 +139,7 @@ class TenantModel(models.Model):
     def save(self, *, update_fields: Sequence[str] | None = None, **_: Any) -> None:  # type: ignore[override]
         """Inserts a new row or updates a loaded one, with plain values and no signals."""
         self.check_tenant()
-        if self._state.adding:
+        if self._state.adding and update_fields is None:
             rows_insert([self])
         else:
             rows_update([self], update_fields)

@@ -7,7 +7,7 @@ from django.db import DatabaseError, transaction
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from accounts.models import Agent, AuditEntry
+from accounts.models import Agent, AuditEntry, Usage
 from accounts.prepared import prepared
 from accounts.tenancy import OutsideTenant, tenant_scope
 from myelinate.core.fields import text_clean
@@ -79,6 +79,33 @@ def test_saving_a_deleted_row_does_not_bring_it_back(tenant):
     with pytest.raises(DatabaseError), transaction.atomic():
         row.save()
     assert not Agent.objects.exists()
+
+
+def test_a_prepared_query_outlives_a_rollback(tenant):
+    for _ in range(3):  # PostgreSQL prepares on the second use.
+        with pytest.raises(DatabaseError), transaction.atomic():
+            Agent.objects.create(agent_id="bot")
+            assert agents(["bot"]) == agents(["bot"]) == [("bot",)]
+            Agent.objects.create(agent_id="bot")
+        assert agents(["bot"]) == []
+
+
+def test_a_row_built_by_hand_is_never_stored_as_a_second_copy(tenant):
+    values = {"day": NOON.date(), "calls": 1, "input_tokens": 0, "output_tokens": 0}
+    stored = Usage.objects.create(purpose="first", **values)
+
+    with pytest.raises(ValueError, match="rewritten"):
+        Usage(pk=stored.pk, purpose="second", **values).save()
+    Usage(pk=stored.pk, purpose="third").save(update_fields=["purpose"])
+
+    assert list(Usage.objects.values_list("pk", "purpose")) == [(stored.pk, "third")]
+
+
+def test_saving_no_fields_costs_no_query(tenant, django_assert_num_queries):
+    row = Agent.objects.create(agent_id="bot")
+
+    with django_assert_num_queries(0):
+        row.save(update_fields=[])
 
 
 def test_saving_a_partly_loaded_row_keeps_the_rest(tenant):
