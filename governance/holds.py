@@ -13,6 +13,8 @@ RUNS_NEEDED = "independent runs needed"
 def hold_reason(changeset: Changeset, policy: Policy) -> str:
     """Why a person must decide. Empty when none has to."""
     if changeset.is_flagged:
+        if all(each.startswith(("size:", "lint:")) for each in changeset.findings):
+            return "the skill is larger than policy's max_skill_chars"
         return "the safety scan flagged it"
     if changeset.is_authored:
         return "" if policy.allow_self_approval else "policy asks for a second person's approval"

@@ -34,6 +34,8 @@ class Report:
     counts: Counter[str] = field(default_factory=Counter)
     skipped: list[tuple[str, str]] = field(default_factory=list)
     """Where, and why."""
+    held: list[tuple[str, str]] = field(default_factory=list)
+    """The files that wait for a reviewer, and why."""
     ignored: dict[str, None] = field(default_factory=dict)
     """The names of the fields that were not stored, in the order met."""
 
@@ -62,6 +64,8 @@ def skills_load(files: Iterable[Path], *, agent_id: str, actor: Actor) -> Report
             report.skipped.append((str(file), str(error)))
         else:
             report.counts[changeset.status if changeset else "unchanged"] += 1
+            if changeset and changeset.status == changeset.Status.PENDING:
+                report.held.append((str(file), changeset.hold_reason))
     return report
 
 

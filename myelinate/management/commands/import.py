@@ -38,6 +38,8 @@ class Command(BaseCommand):
             raise CommandError(f"{path}: {NOT_UTF8}, and import it again") from None
         except (OSError, Refusal) as error:
             raise CommandError(str(error)) from None
+        for place, reason in report.held:
+            self.stdout.write(f"held for review {place}: {reason}")
         for place, reason in report.skipped:
             self.stdout.write(f"skipped {place}: {reason}")
         if report.ignored:
