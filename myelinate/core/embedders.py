@@ -3,6 +3,7 @@
 Their libraries are imported on first use, which is after any fork.
 """
 
+import ctypes
 import hashlib
 import os
 from collections.abc import Sequence
@@ -68,6 +69,9 @@ class _Local:
         options.intra_op_num_threads = 1  # Requests are already spread over the cores.
         self._session = onnxruntime.InferenceSession(weights, options, ["CPUExecutionProvider"])
         self._inputs = [each.name for each in self._session.get_inputs()]
+        # Loading frees a copy of the weights, which glibc would keep. Other C libraries lack this.
+        with suppress(AttributeError):
+            ctypes.CDLL(None).malloc_trim(0)
 
     def embed(self, texts: Sequence[str], seconds: float) -> Vector:
         # One at a time: in a batch, an int8 model's vector for a text depends on its neighbours.

@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import pytest
 from django.core.exceptions import ImproperlyConfigured
@@ -45,6 +46,13 @@ def test_a_folder_with_the_same_model_needs_no_new_vectors(downloaded, restart, 
     restart(embeddings_model=str(tmp_path))
 
     assert found(agent, "what food suits my dog?") == [PET]
+
+
+def test_the_model_loads_where_the_c_library_is_not_glibc(downloaded, restart, monkeypatch):
+    restart(embeddings_provider="local")
+    monkeypatch.setattr("myelinate.core.embedders.ctypes", SimpleNamespace(CDLL=lambda _: object()))
+
+    assert "384 numbers" in embedder_check()
 
 
 def test_a_folder_with_no_model_leaves_recall_to_keywords(downloaded, restart, agent, tmp_path):
