@@ -149,6 +149,15 @@ def test_the_playground_explains_and_writes_nothing(member, scene):
     assert not Recall.all_tenants.filter(query=asked["query"]).exists()
 
 
+def test_the_playground_lists_the_best_skill_first(member, reviewer):
+    reviewer.author("a-kettle", "Descale a kettle", "Use citric acid and rinse.")
+    reviewer.author("z-kettle", "Descale a copper kettle", "Polish with lemon and salt.")
+
+    page = member.do("/admin/playground/", "recall", query="descale my copper kettle")
+
+    assert page.count("In full") == 2 and page.index(">z-kettle<") < page.index(">a-kettle<")
+
+
 def test_an_episode_reads_as_a_transcript_and_is_retracted_after_a_preview(member, scene):
     path = f"/admin/episodes/episode/{scene.episode}/"
     page = member.see(path)
