@@ -59,7 +59,11 @@ class Config(Policy, LearningConfig, EmbeddingsConfig, AccessConfig, OperationsC
     recall_min_score: float = Field(0.12, ge=0, description="The relevance cut-off.")
     max_bullets_per_skill_injected: int = Field(40, ge=1, description="Rules served per skill.")
     ask_for_citations: bool = Field(False, description="Show rule ids, and ask the agent to cite.")
-    index_cache_mb: int = Field(128, ge=1, description="Per process, for skills and for memories.")
+    index_cache_mb: int = Field(
+        128,
+        ge=1,
+        description="Per process, for skills, and the same again for memories.",
+    )
 
     webhook_url: Url | None = Field(None, description="The receiver of events.")
     webhook_secret: SecretStr | None = Field(None, description="Signs each delivery.")

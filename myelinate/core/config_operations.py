@@ -18,17 +18,26 @@ LogLevel = Annotated[Literal["debug", "info", "warning", "error"], BeforeValidat
 
 class OperationsConfig(BaseModel):
     data_dir: Path = Field(Path(".myelinate"), description="Holds SQLite and the secret key.")
-    database_url: SecretStr | None = Field(None, description="`postgresql://…` or `sqlite:///…`.")
+    database_url: SecretStr | None = Field(
+        None,
+        description="`postgresql://…` or `sqlite:///…`. "
+        "`+asyncpg`, `+aiosqlite` and `?ssl=require` are understood.",
+    )
     db_pool_size: int = Field(
-        10, ge=0, description="Request threads per process, each of which keeps a connection."
+        10, ge=0, description="Request threads per process, each with a connection; at least 2 run."
     )
     db_max_overflow: int = Field(
-        20, ge=-1, description="Connections allowed beyond the pool, for jobs; -1 is no limit."
+        20,
+        ge=-1,
+        description="Connections beyond the pool, for jobs; -1 is no limit. "
+        "If jobs need more, the pool shrinks.",
     )
     secret_key: SecretStr | None = Field(
         None, description="Signs console sessions. Unset: generated once into the data folder."
     )
-    redis_url: RedisUrl | None = Field(None, description="Shares jobs and rate limits.")
+    redis_url: RedisUrl | None = Field(
+        None, description="Shares jobs and rate limits. Use one Redis database per deployment."
+    )
     worker_enabled: bool = Field(True, description="Run jobs and the schedule in the server.")
     worker_concurrency: int = Field(4, ge=1, description="Jobs at once, per process.")
     worker_poll_seconds: float = Field(2, gt=0, description="How often to look for due jobs.")

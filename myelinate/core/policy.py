@@ -16,17 +16,20 @@ class Policy(BaseModel):
     auto_approve_low_risk: bool = Field(True, description="Policy may approve additions.")
     auto_approve_medium_risk: bool = Field(False, description="Policy may approve edits.")
     auto_approve_min_episodes: int = Field(
-        2, ge=1, le=10, description="Independent runs that a learned rule needs for that."
+        2,
+        ge=1,
+        le=10,
+        description="Independent runs that a learned rule needs for policy to approve it.",
     )
     auto_approve_min_eval_score: float = Field(
-        0.7, ge=0, le=1, description="The least `eval_score`, for a changeset that has one."
+        0.7, ge=0, le=1, description="The least `eval_score` that policy approves."
     )
     auto_approve_memories: bool = Field(True, description="Off: every memory waits for review.")
     allow_self_approval: bool = Field(
         True, description="Off: an authored change waits for a second person."
     )
     max_ops_per_changeset: int = Field(6, ge=2, le=100, description="Ops in a learned changeset.")
-    max_skill_chars: int = Field(16_000, ge=1, description="A larger skill gets a size finding.")
+    max_skill_chars: int = Field(16_000, ge=1, description="A larger skill waits for review.")
     max_bullet_words: int = Field(80, ge=1, description="A longer rule gets a lint finding.")
     canary_enabled: bool = Field(True, description="Try edits to a proven skill on live traffic.")
     canary_threshold: float = Field(0.95, gt=0.5, lt=1, description="Certainty for a verdict.")
@@ -39,7 +42,7 @@ class Policy(BaseModel):
     )
     canary_max_days: float = Field(14, ge=0, le=3650, description="Days until a canary expires.")
     guard_enabled: bool = Field(True, description="Undo auto-applied changes that do harm.")
-    guard_threshold: float = Field(0.995, gt=0.5, lt=1, description="Certainty of harm for that.")
+    guard_threshold: float = Field(0.995, gt=0.5, lt=1, description="Certainty of harm to undo.")
     holdout_rate: float = Field(0.05, ge=0, le=1, description="Share of sessions given no skills.")
     self_judge_unknown_outcomes: bool = Field(
         True, description="A model estimates the outcome of a run that has none."
