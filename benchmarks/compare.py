@@ -65,7 +65,7 @@ class Subject:
     """One server. Each method is a step for `median_ms`."""
 
     def __init__(self, url, seed):
-        self.url, self.text = url, Text(seed)
+        self.url, self.seed, self.text = url, seed, Text(seed)
         admin = Connection(url, BOOTSTRAP_KEY, **{"X-Tenant-Id": "bench"})
         scopes = ["learn", "review", "admin"]
         self.key = admin.post("/v1/admin/api-keys", {"name": "bench", "scopes": scopes})["key"]
@@ -77,6 +77,7 @@ class Subject:
     def load(self, library):
         if library not in self.loaded:
             skills, memories = LIBRARIES[library]
+            self.text.random.seed(f"{self.seed} {library}")  # The quicker server has drawn more.
             for number in range(skills):
                 self.api.post("/v1/skills", self.text.skill(number, library))
             for number in range(memories):
@@ -105,6 +106,11 @@ class Subject:
 
     def batch(self, library):
         return self.call("POST", "/v1/episodes:batch", [self.text.run("bulk") for _ in range(500)])
+
+    def export(self, library):
+        while self.api.send("GET", "/v1/agents/bulk/export?limit=1000").count(b"\n") < 1000:
+            self.batch(library)
+        return self.api.seconds
 
     def traces(self, library):
         return self.call("POST", "/v1/traces", as_json(export_of_new_traces()).encode())
@@ -164,7 +170,7 @@ ROWS = [
     ("Recall and record, 8 clients, 100 skills", "medium", Subject.pairs),
     ("Batch of 500 runs", "small", Subject.batch),
     ("OTLP export of 50 traces", "small", Subject.traces),
-    ("Export 1,000 runs", "small", getting("/v1/agents/bulk/export?limit=1000")),
+    ("Export 1,000 runs", "small", Subject.export),
     ("List 50 memories", "small", getting("/v1/memories?agent_id={}")),
     ("Write a memory", "small", Subject.remember),
     ("Author a skill of 10 rules", "small", Subject.author),

@@ -28,7 +28,9 @@ class Text:
         return "".join(self.random.choices(_SYLLABLES, k=3)) + "x"
 
     def topic(self, number):
-        return self._topics.setdefault(number, [self._word() for _ in range(6)])
+        if number not in self._topics:
+            self._topics[number] = [self._word() for _ in range(6)]
+        return self._topics[number]
 
     def sentence(self, length, topic=None):
         words = self.random.choices(self._common, cum_weights=self._weights, k=length * 2 // 3)
