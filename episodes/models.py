@@ -123,7 +123,10 @@ class Episode(Draw):
         ]
         indexes = [
             models.Index(fields=["tenant_id", "created_at"], name="episode_by_time"),
-            models.Index(fields=["tenant_id", "agent_id", "created_at"], name="episode_by_agent"),
+            # With the id, or an export of a new agent sorts all of its runs for each few it sends.
+            models.Index(
+                fields=["tenant_id", "agent_id", "created_at", "id"], name="episode_by_agent"
+            ),
             models.Index(
                 fields=["tenant_id", "agent_id", "learning", "created_at"],
                 name="episode_by_learning",
@@ -132,7 +135,9 @@ class Episode(Draw):
                 fields=["tenant_id", "session_id", "agent_id", "created_at"],
                 name="episode_by_session",
             ),
-            models.Index(fields=["tenant_id", "user_id", "created_at"], name="episode_by_user"),
+            models.Index(
+                fields=["tenant_id", "user_id", "created_at", "id"], name="episode_by_user"
+            ),
         ]
 
     def __str__(self) -> str:

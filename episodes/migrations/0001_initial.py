@@ -118,7 +118,8 @@ class Migration(migrations.Migration):
                 "indexes": [
                     models.Index(fields=["tenant_id", "created_at"], name="episode_by_time"),
                     models.Index(
-                        fields=["tenant_id", "agent_id", "created_at"], name="episode_by_agent"
+                        fields=["tenant_id", "agent_id", "created_at", "id"],
+                        name="episode_by_agent",
                     ),
                     models.Index(
                         fields=["tenant_id", "agent_id", "learning", "created_at"],
@@ -129,7 +130,7 @@ class Migration(migrations.Migration):
                         name="episode_by_session",
                     ),
                     models.Index(
-                        fields=["tenant_id", "user_id", "created_at"], name="episode_by_user"
+                        fields=["tenant_id", "user_id", "created_at", "id"], name="episode_by_user"
                     ),
                 ],
                 "constraints": [

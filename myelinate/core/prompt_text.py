@@ -83,4 +83,6 @@ def _prose(line: str) -> str:
 
 
 def _without_tokens(text: str) -> str:
-    return _BRACKET_TOKEN.sub(r"&#91;\1]", _ROLE_TAG.sub("&lt;", text))
+    if "<" in text or "＜" in text:  # The pattern starts with a look-ahead, so it scans slowly.
+        text = _ROLE_TAG.sub("&lt;", text)
+    return _BRACKET_TOKEN.sub(r"&#91;\1]", text)
