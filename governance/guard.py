@@ -22,8 +22,10 @@ _NO_SKILL = 0
 def skills_guard(skill_ids: Collection[str], *, fresh: int = 1) -> None:
     """Call after crediting `fresh` runs to them, with the lock of each one's agent."""
     for skill in skills_with_ids(skill_ids):
+        if skill.guarded_since is None:
+            continue
         policy = policy_for(skill.agent_id)
-        if policy.guard_enabled and skill.guarded_since is not None:
+        if policy.guard_enabled:
             _check(skill, policy, fresh)
 
 
