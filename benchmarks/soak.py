@@ -14,6 +14,7 @@ from pathlib import Path
 
 import psycopg
 
+from benchmarks.workload import worker_of
 from tests.support.server import Deployment, new_database
 
 CLIENTS = 32
@@ -61,8 +62,7 @@ def run_once(client, chance):
 
 def usage(server):
     """Resident megabytes, CPU seconds and open files of the process that serves."""
-    pid = server.process.pid
-    child = Path("/proc", Path(f"/proc/{pid}/task/{pid}/children").read_text().split()[0])
+    child = Path("/proc", worker_of(server))
     stat = (child / "stat").read_text().rpartition(")")[2].split()
     seconds = (int(stat[11]) + int(stat[12])) / 100
     return int(stat[21]) * 4096 / 1e6, seconds, len(list((child / "fd").iterdir()))

@@ -153,13 +153,13 @@ def _merges(skill: Skill, pairs: list[Pair]) -> list[list[Op]]:
     if doubtful and config().has_model:
         refused = refused_in(Changeset.objects.filter(agent_id=skill.agent_id), REFUSED_SHOWN)
         chosen |= merges_chosen(doubtful, refused, agent_id=skill.agent_id)
-        KeptApart.objects.bulk_create(
+        KeptApart.objects.insert(
             [
                 KeptApart(skill_id=skill.id, digest=_pair_digest(p))
                 for p in doubtful
                 if p not in chosen
             ],
-            ignore_conflicts=True,
+            if_absent=True,
         )
     edits = []
     for pair, text in chosen.items():

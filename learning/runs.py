@@ -50,13 +50,13 @@ def unchanged(read: Sequence[Episode], *, signals: bool) -> bool:
 
 
 def contributions_note(episodes: Iterable[Episode]) -> None:
-    Contribution.objects.bulk_create(
+    Contribution.objects.insert(
         [
             Contribution(episode_id=each.id, user_id=each.user_id)
             for each in episodes
             if each.user_id
         ],
-        ignore_conflicts=True,
+        if_absent=True,
     )
 
 

@@ -77,9 +77,9 @@ def effects_add(changes: Mapping[tuple[str, str, str], int]) -> None:
 
 
 def sources_add(skill_id: str, rule_id: str, episode_ids: Iterable[str]) -> None:
-    RuleSource.objects.bulk_create(
-        (RuleSource(skill_id=skill_id, rule_id=rule_id, episode_id=id) for id in episode_ids),
-        ignore_conflicts=True,
+    RuleSource.objects.insert(
+        [RuleSource(skill_id=skill_id, rule_id=rule_id, episode_id=id) for id in episode_ids],
+        if_absent=True,
     )
 
 
